@@ -1,0 +1,94 @@
+"""What every file type's reader takes and gives."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+import pyarrow as pa
+
+from pipeline.storage import Entry, store_for
+
+BATCH_BYTES = 1 << 22
+
+
+@dataclass(frozen=True)
+class File:
+    name: str  # The path as the user gave it.
+    entry: Entry
+
+    def open(self) -> pa.NativeFile:
+        """The stored bytes, seekable and still compressed."""
+        return store_for(self.entry.url).open(self.entry)
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What the user said about a text file. None leaves it to the file."""
+
+    header: tuple[str, ...] | None = None
+    quoting: str | None = None  # "csv" or "none"
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: str | None = None  # "point" or "comma"
+
+
+@dataclass(frozen=True)
+class Source:
+    """One stream of records: a table file, or one system's output with the files aligned to it."""
+
+    file: File  # Its name is the rows' `origin_file`. For aligned text, the hyp file.
+    file_type: str
+    aligned: Mapping[str, File] = field(default_factory=dict)  # By field: src, ref, score.
+    dialect: Dialect = Dialect()
+    columns: Mapping[str, str] = field(default_factory=dict)  # The user's choices, field to column name.
+    constants: Mapping[str, Any] = field(default_factory=dict)  # Columns that the planner adds to every row.
+    split: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.file.name
+
+    @property
+    def files(self) -> list[File]:
+        return [self.file, *self.aligned.values()]
+
+
+@dataclass(frozen=True)
+class Part:
+    """A run of records that can be read by itself."""
+
+    first_row: int = 0
+    groups: range | None = None  # Row groups or record batches; None is the whole source.
+    share: float = 1.0  # Of the source, for scheduling and progress.
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What a look at a source found. It depends only on the source's content and options."""
+
+    schema: pa.Schema  # The file's own column names, in order. They may repeat or be empty.
+    how: Mapping[str, Any] = field(default_factory=dict)  # How it is read, as JSON values, for the manifest.
+    parts: tuple[Part, ...] = (Part(),)
+
+
+@dataclass(frozen=True)
+class Records:
+    """Consecutive records, about `BATCH_BYTES` of them. A damaged record keeps its row."""
+
+    batch: pa.RecordBatch  # In the survey's schema. Strings need not be valid UTF-8.
+    damage: Mapping[int, tuple[str | None, str]] = field(default_factory=dict)  # Row: its field, if one, and why.
+    lines: np.ndarray | None = None  # Each record's first line in the file, from 1.
+    originals: Callable[[np.ndarray], pa.Array] | None = None  # These rows' bytes as binary; None gives JSON.
+
+
+class Reader(Protocol):
+    """A module that reads one file type. An unreadable file is `InputError`, an ambiguous one `ConfigError`.
+
+    Their messages leave out the source's name, which the caller adds.
+    """
+
+    def survey(self, source: Source) -> Survey: ...
+
+    def read(self, source: Source, survey: Survey, part: Part, needed: Mapping[str, int]) -> Iterator[Records]:
+        """The part's records, cut into the same batches every time. `needed` maps needed fields to their columns."""

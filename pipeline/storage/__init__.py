@@ -1,0 +1,45 @@
+"""Disks and object stores behind one interface, chosen by URL."""
+
+import functools
+import importlib
+import os
+
+from pipeline.storage.base import Entry, Store
+from pipeline.storage.local import LocalStore
+from transforms.errors import ConfigError
+
+__all__ = ["Entry", "Store", "absolute", "is_remote", "store_for"]
+
+# Scheme: the module and class that serve it, and the extra that installs their client.
+REMOTE_STORES = {"gs": ("gcs", "GcsStore", "gcp"), "s3": ("s3", "S3Store", "s3")}
+
+
+def is_remote(url: str) -> bool:
+    return "://" in url and not url.startswith("file://")
+
+
+def absolute(path: str | os.PathLike[str], base: str = "") -> str:
+    """The URL that stores know a user's path by. A relative path starts from `base`."""
+    path = os.fspath(path)
+    if is_remote(path):
+        return path.rstrip("/")
+    path = os.path.expanduser(path.removeprefix("file://"))
+    if is_remote(base) and not os.path.isabs(path):
+        scheme, _, folder = base.partition("://")
+        return f"{scheme}://{os.path.normpath(os.path.join(folder, path))}"
+    return os.path.abspath(os.path.join(base, path))
+
+
+def store_for(url: str) -> Store:
+    return _remote_store(url.partition("://")[0]) if is_remote(url) else LocalStore()
+
+
+@functools.cache
+def _remote_store(scheme: str) -> Store:
+    if scheme not in REMOTE_STORES:
+        raise ConfigError(f"{scheme}:// is not supported. Use a local path, gs:// or s3://.")
+    module, name, extra = REMOTE_STORES[scheme]
+    try:
+        return getattr(importlib.import_module(f"{__name__}.{module}"), name)()
+    except ImportError as error:
+        raise ConfigError(f"{scheme}:// needs tercet's {extra!r} extra: pip install '.[{extra}]'") from error

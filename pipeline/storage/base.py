@@ -1,0 +1,49 @@
+"""What a build needs from a disk or an object store."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import pyarrow as pa
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A file as it was when listed."""
+
+    url: str  # An absolute path, or a gs:// or s3:// URL.
+    size: int
+    tag: str  # Changes whenever the file is written.
+
+
+class Store(Protocol):
+    """Every write is atomic. A missing file is `FileNotFoundError`; any other failure is an `OSError` or `StoreError`."""
+
+    def stat(self, url: str) -> Entry | None:
+        """The file at `url`; None for a folder or for nothing."""
+
+    def walk(self, folder: str, depth: int | None = None) -> list[Entry]:
+        """The files under `folder`, in any order, at most `depth` levels down. Empty if there is no such folder."""
+
+    def content_key(self, entry: Entry) -> str:
+        """A value that differs whenever the content does."""
+
+    def open(self, entry: Entry) -> pa.NativeFile:
+        """The file's bytes, seekable."""
+
+    def read(self, url: str) -> bytes: ...
+
+    def write(self, url: str, data: bytes) -> None: ...
+
+    def scratch(self, folder: str) -> Path:
+        """A local folder for drafts that `move_in` will put under `folder`."""
+
+    def move_in(self, draft: Path, url: str) -> None:
+        """Make a finished local file appear at `url`, and remove the draft."""
+
+    def link(self, source: str, target: str) -> None:
+        """Make `target` hold what `source` holds, as cheaply as the store can."""
+
+    def delete(self, urls: Iterable[str]) -> None:
+        """Remove files. Those already gone are no error."""
