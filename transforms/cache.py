@@ -35,6 +35,12 @@ def folder() -> Path:
     return Path(os.environ.get("TERCET_CACHE") or Path(home, "tercet"))
 
 
+def prepared(name: str, key: object, make: Callable[[], T]) -> T:
+    """`cached`, for what the encoders work out from a tokenizer: a change to their code starts afresh."""
+    here = Path(__file__).parent
+    return cached(name, digest(key, source_digest(here / "encoders", here / "kernels")), make)
+
+
 def cached(name: str, key: str, make: Callable[[], T]) -> T:
     """The stored value for `key`, or else `make()`, stored for next time."""
     path = folder() / f"{name}-{key}"

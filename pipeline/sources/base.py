@@ -1,15 +1,15 @@
 """What every file type's reader takes and gives."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-import numpy as np
 import pyarrow as pa
 
 from pipeline.storage import Entry, store_for
+from transforms.records import BATCH_BYTES, Records
 
-BATCH_BYTES = 1 << 22
+__all__ = ["BATCH_BYTES", "Dialect", "File", "Part", "Reader", "Records", "Source", "Survey"]
 
 
 @dataclass(frozen=True)
@@ -70,16 +70,6 @@ class Survey:
     schema: pa.Schema  # The file's own column names, in order. They may repeat or be empty.
     how: Mapping[str, Any] = field(default_factory=dict)  # How it is read, as JSON values, for the manifest.
     parts: tuple[Part, ...] = (Part(),)
-
-
-@dataclass(frozen=True)
-class Records:
-    """Consecutive records, about `BATCH_BYTES` of them. A damaged record keeps its row."""
-
-    batch: pa.RecordBatch  # In the survey's schema. Strings need not be valid UTF-8.
-    damage: Mapping[int, tuple[str | None, str]] = field(default_factory=dict)  # Row: its field, if one, and why.
-    lines: np.ndarray | None = None  # Each record's first line in the file, from 1.
-    originals: Callable[[np.ndarray], pa.Array] | None = None  # These rows' bytes as binary; None gives JSON.
 
 
 class Reader(Protocol):

@@ -56,18 +56,23 @@ def _unaligned_load(bits: int) -> Any:
 load32, load64 = _unaligned_load(32), _unaligned_load(64)
 
 
-@intrinsic
-def match32(_context: Any, data: Any, index: Any, byte: Any) -> Any:
-    """A mask of which of the 32 bytes from `data[index]` equal `byte`. All 32 must be readable."""
+def _compare32(comparison: str) -> Any:
+    @intrinsic
+    def compare(_context: Any, data: Any, index: Any, byte: Any) -> Any:
+        def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+            vector = ir.VectorType(_I8, 32)
+            block = builder.load(_at(builder, arguments[0], arguments[1], vector), align=1)
+            first = builder.insert_element(vector(ir.Undefined), builder.trunc(arguments[2], _I8), _I32(0))
+            wanted = builder.shuffle_vector(first, first, ir.VectorType(_I32, 32)(None))
+            return builder.zext(builder.bitcast(builder.icmp_unsigned(comparison, block, wanted), _I32), _I64)
 
-    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        vector = ir.VectorType(_I8, 32)
-        block = builder.load(_at(builder, arguments[0], arguments[1], vector), align=1)
-        first = builder.insert_element(vector(ir.Undefined), builder.trunc(arguments[2], _I8), _I32(0))
-        wanted = builder.shuffle_vector(first, first, ir.VectorType(_I32, 32)(None))
-        return builder.zext(builder.bitcast(builder.icmp_unsigned("==", block, wanted), _I32), _I64)
+        return types.int64(data, types.int64, types.int64), generate
 
-    return types.int64(data, types.int64, types.int64), generate
+    return compare
+
+
+# A mask of which of the 32 bytes from `data[index]` equal `byte`, or are below it. All 32 must be readable.
+match32, below32 = _compare32("=="), _compare32("<")
 
 
 @intrinsic

@@ -1,0 +1,120 @@
+"""The columns of a dataset: its own, and those carried over from its inputs."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from transforms.errors import ConfigError
+from transforms.layouts import id_columns
+from transforms.ragged import strings_of
+from transforms.recipe import MIXED, Recipe
+from transforms.schema import ALIASES, SCORES, TEXTS, fold, match_columns
+from transforms.texts import PLAIN_TYPES, plain, readable
+
+IDS = pa.list_(pa.int32())
+TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Where one input keeps things, by position."""
+
+    fields: Mapping[str, int]
+    carried: Mapping[str, tuple[int, pa.DataType]]  # By output name.
+    split_by: int | None
+
+
+def own_fields(recipe: Recipe) -> list[pa.Field]:
+    """The columns that come before the carried ones."""
+    lengths = {"length": pa.int32(), "segment_lengths": IDS, "full_lengths": IDS, "truncated": pa.bool_()}
+    types = dict.fromkeys(id_columns(recipe.layout, recipe.texts), IDS) | lengths
+    if recipe.input_format == MIXED:
+        types["input_format"] = pa.string()
+    types |= {"origin_file": pa.string(), "origin_row": pa.int64()}
+    types |= {name: pa.float64() for name in SCORES if name in recipe.labels}
+    return [pa.field(name, kind) for name, kind in types.items()]
+
+
+def map_columns(schema: pa.Schema, recipe: Recipe, chosen: Mapping[str, str]) -> Columns:
+    """Match an input's columns to fields, and name the ones that are carried over."""
+    used = (*recipe.texts, *(TEXTS if recipe.split or recipe.keep_text else ()))
+    fields = match_columns(schema.names, chosen, recipe.required, used)
+    if "src" not in fields and "ref" not in fields:
+        match_columns(schema.names, chosen, ["src"])
+    own = [field.name for field in own_fields(recipe)]
+    carried = {}
+    for name, position in fields.items():
+        if name not in own and (recipe.keep_text or name not in TEXTS):
+            carried[name] = position, pa.string() if name in TEXTS else _stored_type(schema.types[position])
+    taken = {*own, *ALIASES}
+    for position, column in enumerate(schema):
+        if position not in fields.values():
+            name = column.name.strip() or f"column_{position + 1}"
+            while fold(name) in taken:
+                name += "_input"
+            taken.add(fold(name))
+            carried[name] = position, _stored_type(column.type)
+    return Columns(fields, carried, _split_column(schema, fields, recipe.split_by) if recipe.split_by else None)
+
+
+def _split_column(schema: pa.Schema, fields: Mapping[str, int], name: str) -> int:
+    positions = {fold(column): position for position, column in enumerate(schema.names)} | dict(fields)
+    if fold(name) not in positions or pa.types.is_nested(schema.types[positions[fold(name)]]):
+        columns = ", ".join(map(repr, schema.names))
+        raise ConfigError(f"--split-by needs a column {name!r} of text or numbers. Its columns are: {columns}.")
+    return positions[fold(name)]
+
+
+def _stored_type(kind: pa.DataType) -> pa.DataType:
+    """Dictionaries defeat memory mapping, and inputs may spell a string in several ways."""
+    if pa.types.is_dictionary(kind):
+        return _stored_type(kind.value_type)
+    return pa.string() if kind in TEXT_TYPES else kind
+
+
+def dataset_schema(recipe: Recipe, inputs: Iterable[Columns]) -> pa.Schema:
+    """One schema for all inputs. Names that differ only in case are one column, and clashing types become text."""
+    found: dict[str, pa.Field] = {}
+    for columns in inputs:
+        for name, (_, kind) in columns.carried.items():
+            known = found.setdefault(fold(name), pa.field(name, kind))
+            if known.type != kind:
+                found[fold(name)] = known.with_type(_common_type(known, kind))
+    standard = [found.pop(name) for name in ALIASES if name in found]
+    return pa.schema([*own_fields(recipe), *standard, *found.values()])
+
+
+def _common_type(known: pa.Field, other: pa.DataType) -> pa.DataType:
+    try:
+        schemas = [pa.schema([known]), pa.schema([known.with_type(other)])]
+        return pa.unify_schemas(schemas, promote_options="permissive").types[0]
+    except (pa.ArrowTypeError, pa.ArrowInvalid):
+        return pa.string()
+
+
+def convert(column: pa.Array, field: pa.Field) -> pa.Array:
+    """A carried column in the dataset's type."""
+    column = plain(column)
+    if field.type == pa.string():
+        return as_text(column)
+    try:
+        return column.cast(field.type)
+    except pa.ArrowException as error:
+        raise ConfigError(f"column {field.name!r} does not fit the type that other inputs give it: {error}") from error
+
+
+def as_text(column: pa.Array) -> pa.Array:
+    if pa.types.is_nested(column.type):
+        return strings_of([None if value is None else to_json(value) for value in column.to_pylist()])
+    return readable(column) if column.type in PLAIN_TYPES else column.cast(pa.string())
+
+
+def to_json(value: object) -> str:
+    """JSON in which bytes that are not UTF-8 can be recovered, by encoding it with `surrogateescape`."""
+
+    def plain_value(other: object) -> str:
+        return other.decode(errors="surrogateescape") if isinstance(other, bytes) else str(other)
+
+    return json.dumps(value, ensure_ascii=False, default=plain_value)

@@ -1,0 +1,1 @@
+"""Encoders: one interface over SentencePiece, transformers and Ludwig metadata."""

@@ -1,0 +1,105 @@
+"""The one interface of all encoders."""
+
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from transforms.frame import Frame, Ids
+from transforms.ragged import Ragged
+from transforms.texts import as_texts
+
+if TYPE_CHECKING:
+    from transforms.encoders.loading import Tokenizer
+
+# Small enough for a chunk's text and ids to stay in the processor's cache.
+CHUNK_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Template:
+    """A tokenizer's markers. One text is `single[0] A single[1]`, and a pair `opening A separator B closing`."""
+
+    single: tuple[Ids, Ids]
+    opening: Ids
+    separator: Ids
+    closing: Ids
+
+    @classmethod
+    def around(cls, start: int | None, end: int | None) -> "Template | None":
+        """XLM-R's pattern, for a tokenizer that has a start and an end symbol but no template."""
+        if start is None or end is None:
+            return None
+        return cls(((start,), (end,)), (start,), (end, end), (end,))
+
+
+@dataclass(frozen=True)
+class FixedRows:
+    """Rows that the encoder itself cuts and pads to one width."""
+
+    width: int
+    on_left: bool
+
+
+class Encoder(ABC):
+    """Text to ids and back. Safe to share between threads."""
+
+    name: str
+    vocab_size: int
+    unknown_id: int | None
+    pad_id: int | None
+    special_tokens: Mapping[int, str]  # By id. Decoding skips them.
+    template: Template | None  # None if it has no markers for layouts to use.
+    frame: Frame  # What `encode` puts around a text.
+    source: "Tokenizer | None" = None  # The files it was loaded from.
+    fixed_rows: FixedRows | None = None
+    splits_at_spaces = False  # Whether the ids of "A B" are always those of A followed by those of B.
+
+    @abstractmethod
+    def tokenize(self, texts: Ragged) -> Ragged:
+        """The ids of valid UTF-8 texts, without markers. No text can forge a marker."""
+
+    def tokenize_verbatim(self, texts: Ragged) -> Ragged:
+        """The ids that `encode` puts between its markers, where those differ from `tokenize`."""
+        return self.tokenize(texts)
+
+    @abstractmethod
+    def _detokenize(self, ids: list[int]) -> str:
+        """The text of ids that are in the vocabulary and not special."""
+
+    def encode(self, texts: Sequence[str] | pa.Array | pa.ChunkedArray) -> pa.ListArray:
+        """Each text's ids, with the encoder's own markers, as list<int32>."""
+        chunks = as_texts(texts).chunks(CHUNK_BYTES)
+        return Ragged.concatenate([self.frame.wrap(self.tokenize(chunk)) for chunk in chunks]).to_arrow()
+
+    def decode(self, rows: Any, keep_special: bool = False) -> list[str]:
+        """The text of each row of ids, given as lists, Arrow lists, or a NumPy or torch matrix."""
+        return [self._decode_row(row, keep_special) for row in as_lists(rows)]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        assert self.source is not None
+        return type(self.source).load, (self.source.portable(),)
+
+    def _decode_row(self, ids: list[int], keep_special: bool) -> str:
+        special = self.special_tokens
+        strays = [token for token in ids if not 0 <= token < self.vocab_size and token not in special]
+        if strays:
+            raise ValueError(f"id {strays[0]} is not in the vocabulary of {self.name}, which has {self.vocab_size}")
+        if not keep_special:
+            return self._detokenize([token for token in ids if token not in special])
+        runs = itertools.groupby(ids, special.__contains__)
+        return " ".join("".join(map(special.__getitem__, run)) if is_special else self._detokenize(list(run))
+                        for is_special, run in runs)  # fmt: skip
+
+
+def as_lists(rows: Iterable[Any]) -> list[list[int]]:
+    if isinstance(rows, pa.Array | pa.ChunkedArray):
+        return rows.to_pylist()
+    lists = [row.tolist() if hasattr(row, "tolist") else row for row in rows]
+    if any(np.ndim(row) != 1 for row in lists):
+        raise ValueError("expected a matrix of ids: one row of ids for each text")
+    return [[int(token) for token in row] for row in lists]

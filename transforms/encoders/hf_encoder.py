@@ -1,0 +1,45 @@
+"""The encoder for a hub model or model folder, with either engine."""
+
+import itertools
+from pathlib import Path
+
+from transforms.encoders.base import Encoder
+from transforms.encoders.hf_engine import PythonEngine, TokenizersEngine
+from transforms.encoders.hf_model import HfModel
+from transforms.encoders.splitting import around_tokens
+from transforms.encoders.spm import Renumbering, SentencePieceModel
+from transforms.frame import Frame
+from transforms.ragged import Ragged
+
+
+class HfEncoder(Encoder):
+    """The model's own ids. `model_file` chooses the sentencepiece engine, and None the transformers one."""
+
+    def __init__(self, model: HfModel, model_file: Path | None) -> None:
+        facts = model.facts
+        self.name, self.vocab_size, self.special_tokens = model.name, facts.vocab_size, facts.special
+        self.unknown_id, self.pad_id = facts.unknown[1] if facts.unknown else None, facts.pad_id
+        self.template, self.frame = facts.template, Frame((facts.template.single,))
+        self.max_length = facts.max_length
+        whole = dict([facts.unknown]) if facts.unknown and facts.literal_unknown else {}
+        self._added: dict[int, str] = {}
+        self._engine: SentencePieceModel | TokenizersEngine | PythonEngine
+        if model_file:
+            renumbering = Renumbering(model.key, model.vocabulary, facts.markers)
+            self._engine = SentencePieceModel(model_file.read_bytes(), f"{model.name}/{model_file.name}", renumbering)
+            whole |= facts.added
+            self._added = {token_id: token for token, token_id in facts.added.items()}
+        else:
+            self._engine = TokenizersEngine(model) if facts.has_definition else PythonEngine(model)
+            self.splits_at_spaces = self._engine.splits_at_spaces
+        self._tokenize = around_tokens(whole, self._engine.tokenize)
+
+    def tokenize(self, texts: Ragged) -> Ragged:
+        return self._tokenize(texts)
+
+    def _detokenize(self, ids: list[int]) -> str:
+        runs = itertools.groupby(ids, self._added.__contains__)
+        return " ".join(
+            " ".join(map(self._added.__getitem__, run)) if is_added else self._engine.detokenize(list(run))
+            for is_added, run in runs
+        )

@@ -1,0 +1,113 @@
+"""The transformers engine: the ids of `AutoTokenizer`, except that text cannot forge a marker."""
+
+import base64
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from transforms.cache import prepared
+from transforms.encoders.hf_model import HfModel, splits_like_t5
+from transforms.encoders.splitting import word_by_word
+from transforms.encoders.unigram import FastUnigram
+from transforms.encoders.unigram_tables import UnigramModel, UnigramTables, normalization_rules, prepare_tables
+from transforms.errors import ConfigError
+from transforms.lazy import once
+from transforms.memo import Tokenize
+from transforms.ragged import Ragged
+
+
+class TokenizersEngine:
+    """For a tokenizer that the `tokenizers` library runs, which is loaded only when a text needs it."""
+
+    def __init__(self, model: HfModel) -> None:
+        self._backend = once(lambda: _load_backend(model))
+        tables, by_word = prepared("shortcuts", model.key, lambda: _shortcuts(model))
+        self.splits_at_spaces = bool(tables) or by_word
+        self.tokenize: Tokenize = self._library
+        if tables:
+            self.tokenize = FastUnigram(tables, self._library)
+        else:
+            self._backend()  # So that a damaged file is refused now.
+            self.tokenize = word_by_word(self._library) if by_word else self._library
+
+    def _library(self, texts: Ragged) -> Ragged:
+        strings = [text.decode() for text in texts.to_bytes()]
+        return Ragged.from_lists([row.ids for row in self._backend().encode_batch_fast(strings, add_special_tokens=False)])
+
+    def detokenize(self, ids: list[int]) -> str:
+        return self._backend().decode(ids, skip_special_tokens=False)
+
+
+class PythonEngine:
+    """For a tokenizer that transformers runs in Python, such as ByT5's."""
+
+    splits_at_spaces = False
+
+    def __init__(self, model: HfModel) -> None:
+        self._auto, self._facts = model.auto(), model.facts
+
+    def tokenize(self, texts: Ragged) -> Ragged:
+        settings = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
+        ids = Ragged.from_lists([self._auto(text.decode(), **settings)["input_ids"] for text in texts.to_bytes()])
+        if self._facts.unknown:
+            ids.values[np.isin(ids.values, list(self._facts.markers))] = self._facts.unknown[1]
+        return ids
+
+    def detokenize(self, ids: list[int]) -> str:
+        return self._auto.decode(ids)
+
+
+def _load_backend(model: HfModel) -> Any:
+    from tokenizers import Tokenizer, models
+
+    definition, markers = model.definition(), model.facts.markers
+    pieces = definition["model"]
+    try:
+        backend = Tokenizer.from_str(json.dumps(definition))
+        # The vocabulary itself can match "</s>", so the model is swapped for one without the markers. Swapping it
+        # in place keeps the ids of added tokens.
+        if isinstance(pieces["vocab"], list):
+            # Not through JSON, whose parser in this library can change a score's last bit, and with it a tie.
+            vocab = [("" if index in markers else token, score) for index, (token, score) in enumerate(pieces["vocab"])]
+            backend.model = models.Unigram(vocab, pieces["unk_id"], pieces.get("byte_fallback", False))
+        else:
+            backend.model = Tokenizer.from_str(json.dumps({"model": _without(pieces, markers)})).model
+    except Exception as error:  # The library raises nothing narrower.
+        raise ConfigError(f"the tokenizer of {model.name} is damaged: {error}") from error
+    backend.encode_special_tokens = True
+    backend.no_padding()
+    backend.no_truncation()
+    return backend
+
+
+def _without(pieces: Mapping[str, Any], markers: frozenset[int]) -> dict[str, Any]:
+    """A BPE, WordPiece or WordLevel model that lacks these ids."""
+    gone = {token for token, index in pieces["vocab"].items() if index in markers and token != pieces.get("unk_token")}
+    kept = {**pieces, "vocab": {token: index for token, index in pieces["vocab"].items() if token not in gone}}
+    if "merges" in pieces:
+        pairs = (merge.split(" ") if isinstance(merge, str) else merge for merge in pieces["merges"])
+        kept |= {"merges": [pair for pair in pairs if gone.isdisjoint([*pair, "".join(pair)])], "dropout": None}
+    return kept
+
+
+def _shortcuts(model: HfModel) -> tuple[UnigramTables | None, bool]:
+    """The kernel's tables if it is exact for this tokenizer, and whether its words can be tokenized apart."""
+    definition, facts = model.definition(), model.facts
+    normalizer, pieces = definition.get("normalizer") or {}, definition["model"]
+    if not splits_like_t5(definition) or normalizer.get("type") not in (None, "Precompiled") or not facts.unknown:
+        kinds = normalizer.get("type"), (definition.get("pre_tokenizer") or {}).get("type")
+        return None, kinds == ("BertNormalizer", "BertPreTokenizer") and not any(" " in token for token in facts.added)
+    markers, vocab = facts.markers, pieces["vocab"]
+    charsmap = base64.b64decode(normalizer.get("precompiled_charsmap") or "")
+    unigram = UnigramModel(
+        pieces={token: (score, index) for index, (token, score) in enumerate(vocab) if token and index not in markers},
+        reserved=frozenset(facts.added),
+        unknown_id=pieces["unk_id"],
+        lowest_score=min(score for _, score in vocab),
+        charsmap=charsmap,
+        like_tokenizers=True,
+        byte_fallback=pieces.get("byte_fallback", False),
+    )
+    return prepare_tables(unigram, normalization_rules(charsmap, model.name)), False

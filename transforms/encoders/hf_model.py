@@ -1,0 +1,182 @@
+"""What a Hugging Face model's files say about its tokenizer: markers, special tokens and definition."""
+
+import importlib.metadata
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from transforms.cache import prepared
+from transforms.encoders.base import Template
+from transforms.errors import ConfigError
+from transforms.lazy import once
+
+# For these, transformers builds the very pipeline that a stock tokenizer.json holds, so it need not be imported.
+PLAIN_CLASSES = {"xlm-roberta": "XLMRobertaTokenizer", "xlm-roberta-xl": "XLMRobertaTokenizer", "t5": "T5Tokenizer"}
+PLAIN_SETTINGS = frozenset(["model_max_length", "tokenizer_class", "clean_up_tokenization_spaces", "name_or_path"])
+PLAIN_TOKENS = {"bos_token": "<s>", "cls_token": "<s>", "eos_token": "</s>", "sep_token": "</s>"}
+PLAIN_TOKENS |= {"unk_token": "<unk>", "pad_token": "<pad>", "mask_token": "<mask>"}
+NO_LIMIT = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class ModelFacts:
+    template: Template
+    special: Mapping[int, str]
+    added: Mapping[str, int]  # Ordinary tokens that are kept whole.
+    unknown: tuple[str, int] | None
+    literal_unknown: bool  # Whether its name in a text stands for it; not if it is also a marker, as in GPT-2.
+    pad_id: int | None
+    vocab_size: int
+    max_length: int
+    rewrites_text: bool  # Whether it lowercases or strips accents before SentencePiece sees the text.
+    has_definition: bool  # False for the few tokenizers that transformers runs in Python.
+
+    @property
+    def markers(self) -> frozenset[int]:
+        """Ids that no text may produce."""
+        return frozenset(self.special) - ({self.unknown[1]} if self.unknown and self.literal_unknown else set())
+
+
+class HfModel:
+    """`files` lie in one folder. A lone tokenizer file is given as "tokenizer.json", whatever its name."""
+
+    def __init__(self, name: str, files: Mapping[str, Path], content_key: str) -> None:
+        self.name, self._files = name, files
+        self.key = (content_key, *map(importlib.metadata.version, ["transformers", "tokenizers"]))
+        self.auto = once(self._load_auto)
+        self._described = once(self._describe)
+        self.facts = prepared("facts", self.key, lambda: self._described()[0])
+
+    def definition(self) -> dict[str, Any]:
+        """The tokenizer.json of the pipeline that transformers would run."""
+        return json.loads(prepared("definition", self.key, lambda: self._described()[1]))
+
+    def vocabulary(self) -> dict[str, int]:
+        if not self.facts.has_definition:
+            return self.auto().get_vocab()
+        definition = self.definition()
+        tokens = definition["model"]["vocab"]
+        ids = tokens if isinstance(tokens, dict) else {token: index for index, (token, _) in enumerate(tokens)}
+        return ids | {token["content"]: token["id"] for token in definition["added_tokens"]}
+
+    def _settings(self, file: str) -> dict[str, Any]:
+        return json.loads(self._files[file].read_bytes()) if file in self._files else {}
+
+    def _describe(self) -> tuple[ModelFacts, str]:
+        try:
+            definition, settings = self._settings("tokenizer.json"), self._settings("tokenizer_config.json")
+            if list(self._files) == ["tokenizer.json"] or self._is_plain(definition, settings):
+                return _facts_of_definition(definition, settings), json.dumps(definition)
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise ConfigError(f"the tokenizer files of {self.name} are damaged: {error!r}") from error
+        auto = self.auto()
+        backend = getattr(auto, "backend_tokenizer", None)
+        text = backend.to_str() if backend else "{}"
+        return _facts_of_auto(auto, json.loads(text)), text
+
+    def _is_plain(self, definition: Mapping[str, Any], settings: Mapping[str, Any]) -> bool:
+        config = self._settings("config.json")
+        expected = PLAIN_CLASSES.get(config.get("model_type", ""))
+        settings = {**self._settings("special_tokens_map.json"), **settings}
+        if not expected or not definition or "added_tokens.json" in self._files or not splits_like_t5(definition):
+            return False
+        special = {token["content"] for token in definition["added_tokens"] if token["special"]}
+        named = settings.get("tokenizer_class") or config.get("tokenizer_class") or expected
+        others = {key: value for key, value in settings.items() if key not in PLAIN_SETTINGS}
+        return (
+            named.removesuffix("Fast") == expected
+            and (definition["normalizer"] or {}).get("type") == "Precompiled"
+            and len(special) == len(definition["added_tokens"])
+            and special >= set(others.pop("additional_special_tokens", ()))
+            and others.pop("extra_ids", 100) == 100
+            and all(PLAIN_TOKENS.get(key) == value for key, value in others.items())
+        )
+
+    def _load_auto(self) -> Any:
+        from transformers import AutoTokenizer
+
+        try:
+            return AutoTokenizer.from_pretrained(next(iter(self._files.values())).parent, trust_remote_code=False)
+        except Exception as error:  # Loaders for hundreds of models raise whatever they like.
+            raise ConfigError(f"transformers cannot load a tokenizer from {self.name}: {error}") from error
+
+
+def splits_like_t5(definition: Mapping[str, Any]) -> bool:
+    """Whether it is a Unigram model that splits at whitespace and starts each word with a mark."""
+    steps = (definition.get("pre_tokenizer") or {}).get("pretokenizers", [])
+    return (
+        isinstance(definition["model"].get("vocab"), list)
+        and [step["type"] for step in steps] == ["WhitespaceSplit", "Metaspace"]
+        and steps[1]["replacement"] == "\u2581"
+        and steps[1].get("prepend_scheme", "always") == "always"
+        and steps[1].get("add_prefix_space", True)
+    )
+
+
+def _facts_of_definition(definition: Mapping[str, Any], settings: Mapping[str, Any]) -> ModelFacts:
+    from tokenizers import Tokenizer
+
+    # A two-word model shows where the markers go, without the time it takes to load the real one.
+    toy = {"type": "WordLevel", "vocab": {"a": 0, "b": 1}, "unk_token": "a"}
+    probe = Tokenizer.from_str(json.dumps({"model": toy, "post_processor": definition.get("post_processor")}))
+    template = _template(*((row.ids, row.special_tokens_mask) for row in (probe.encode("a"), probe.encode("a", "b"))))
+    model, added = definition["model"], definition["added_tokens"]
+    special = {token["id"]: token["content"] for token in added if token["special"]}
+    unknown = None
+    if model.get("unk_id") is not None:
+        unknown = model["vocab"][model["unk_id"]][0], model["unk_id"]
+    elif model.get("unk_token") in model["vocab"]:
+        unknown = model["unk_token"], model["vocab"][model["unk_token"]]
+    markers = {*template.opening, *template.separator, *template.closing, *template.single[0], *template.single[1]}
+    pads = [token_id for token_id, token in special.items() if token in ("<pad>", "[PAD]")]
+    return ModelFacts(
+        template=template,
+        special=special | ({unknown[1]: unknown[0]} if unknown else {}),
+        added={token["content"]: token["id"] for token in added if not token["special"]},
+        unknown=unknown,
+        literal_unknown=unknown is not None and unknown[1] not in markers,
+        pad_id=(definition.get("padding") or {}).get("pad_id", next(iter(pads), None)),
+        vocab_size=max([len(model["vocab"]), *(token["id"] + 1 for token in added)]),
+        max_length=min(int(settings.get("model_max_length", NO_LIMIT)), NO_LIMIT),
+        rewrites_text=_rewrites_text(definition),
+        has_definition=True,
+    )
+
+
+def _facts_of_auto(auto: Any, definition: Mapping[str, Any]) -> ModelFacts:
+    rows = (auto(*texts, return_special_tokens_mask=True) for texts in (["a"], ["a", "b"]))
+    added = auto.added_tokens_decoder
+    special = {token_id: token.content for token_id, token in added.items() if token.special}
+    special |= dict(zip(auto.all_special_ids, auto.all_special_tokens, strict=True))
+    other_roles = {token for role, token in auto.special_tokens_map.items() if role in ("bos_token", "eos_token")}
+    return ModelFacts(
+        template=_template(*((row["input_ids"], row["special_tokens_mask"]) for row in rows)),
+        special=special,
+        added={token.content: token_id for token_id, token in added.items() if token_id not in special},
+        unknown=(auto.unk_token, auto.unk_token_id) if auto.unk_token else None,
+        literal_unknown=bool(auto.unk_token) and auto.unk_token not in other_roles,
+        pad_id=auto.pad_token_id,
+        vocab_size=len(auto),
+        max_length=min(int(auto.model_max_length), NO_LIMIT),
+        rewrites_text=_rewrites_text(definition) or bool(getattr(auto, "do_lower_case", False)),
+        has_definition=bool(definition),
+    )
+
+
+def _rewrites_text(definition: Mapping[str, Any]) -> bool:
+    normalizer = definition.get("normalizer") or {}
+    return any(step["type"] in ("Lowercase", "StripAccents") for step in normalizer.get("normalizers", []))
+
+
+def _template(single: tuple[Sequence[int], Sequence[int]], pair: tuple[Sequence[int], Sequence[int]]) -> Template:
+    """The markers in one encoded text and in a pair, each given as ids and a mask of the added ones."""
+
+    def parts(ids: Sequence[int], mask: Sequence[int]) -> list[tuple[int, ...]]:
+        text = [at for at, is_marker in enumerate(mask) if not is_marker] or [len(ids)]
+        between = [ids[at] for at in range(text[0], text[-1]) if mask[at]]
+        return [tuple(ids[: text[0]]), tuple(between), tuple(ids[text[-1] + 1 :])]
+
+    opening, _, closing = parts(*single)
+    return Template((opening, closing), *parts(*pair))

@@ -1,0 +1,56 @@
+"""Finds a model's tokenizer files, in a folder or on the Hugging Face hub."""
+
+import fnmatch
+from collections.abc import Iterable
+from pathlib import Path
+
+from transforms.cache import cached, digest
+from transforms.errors import ConfigError
+
+COMMON_FILES = ("tokenizer.json", "tokenizer_config.json", "config.json", "sentencepiece.bpe.model", "spiece.model")
+TOKENIZER_FILES = (
+    *(*COMMON_FILES, "special_tokens_map.json", "added_tokens.json"),
+    *("*.model", "*.spm", "*vocab*.json", "vocab.txt", "merges.txt", "bpe.codes", "dict.txt", "tekken.json"),
+)
+
+
+def _tokenizer_files(names: Iterable[str]) -> list[str]:
+    return sorted(name for name in names if "/" not in name and any(fnmatch.fnmatch(name, p) for p in TOKENIZER_FILES))
+
+
+def in_folder(folder: Path) -> dict[str, Path]:
+    return {name: folder / name for name in _tokenizer_files(path.name for path in folder.iterdir() if path.is_file())}
+
+
+def on_hub(name: str) -> dict[str, Path]:
+    """The files of `NAME` or `NAME@REVISION`. What the hub's cache holds is used without asking the hub."""
+    import huggingface_hub as hub
+
+    repo, revision = name.partition("@")[0], name.partition("@")[2] or None
+
+    def local(file: str) -> Path | None:
+        path = hub.try_to_load_from_cache(repo, file, revision=revision)
+        return Path(path) if isinstance(path, str) else None
+
+    def listing(version: str | None) -> list[str]:
+        return _tokenizer_files(hub.list_repo_files(repo, revision=version))
+
+    def download(file: str, version: str | None) -> Path:
+        return Path(hub.hf_hub_download(repo, file, revision=version))
+
+    snapshot = None
+    try:
+        known = next(filter(None, map(local, COMMON_FILES)), None)
+        snapshot = (known or download([*listing(revision), "tokenizer.json"][0], revision)).parent
+        # Other programs fetch only some files, so the snapshot is checked against the repository's list.
+        commit = snapshot.name
+        names = cached("hub", digest(repo, commit, TOKENIZER_FILES), lambda: listing(commit))
+        return {file: snapshot / file if (snapshot / file).exists() else download(file, commit) for file in names}
+    except Exception as error:  # The hub's client lets through the errors of its HTTP library.
+        if snapshot:
+            return in_folder(snapshot)
+        cause = str(error).strip().splitlines()[0] if str(error).strip() else type(error).__name__
+        raise ConfigError(
+            f"tokenizer {name!r} is not a file or folder, and could not be fetched from the hub ({cause}). "
+            "Check the name, or download the model and give its folder to --tokenizer."
+        ) from error

@@ -1,0 +1,164 @@
+"""From what a user names as the tokenizer to its files, and from those to an encoder."""
+
+import atexit
+import dataclasses
+import functools
+import json
+import os
+import shutil
+import tempfile
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from transforms.cache import digest
+from transforms.encoders import hub
+from transforms.encoders.base import Encoder
+from transforms.encoders.legacy_metadata import read_feature, text_features
+from transforms.errors import ConfigError, suggestion
+
+ENGINES = ("sentencepiece", "transformers")
+PRETRAINED = "pretrained"
+
+
+@dataclass(frozen=True)
+class Tokenizer:
+    """A tokenizer that has been found but not loaded. It is all that a worker needs to make the encoder."""
+
+    name: str
+    kind: str  # "hf", "model", "options" or "legacy".
+    files: Mapping[str, Path]
+    engine: str | None = None  # What the user insists on.
+    preferred_engine: str = "sentencepiece"
+    model_file: str | None = None  # Of an "hf" tokenizer.
+    feature: str | None = None
+    level: str | None = None
+    pretrained: "Tokenizer | None" = None  # Of a legacy feature that uses hf_tokenizer.
+    note: str | None = None  # Something that the user should be told.
+    packed: Mapping[str, bytes] | None = dataclasses.field(default=None, repr=False)
+
+    @functools.cached_property
+    def content_key(self) -> str:
+        contents = self.packed or {name: path.read_bytes() for name, path in self.files.items()}
+        unpacked = map(zlib.decompress, contents.values()) if self.packed else contents.values()
+        return digest(list(contents) if self.kind == "hf" else [], *unpacked)
+
+    @functools.cached_property
+    def key(self) -> str:
+        """Changes whenever the ids could."""
+        engine = self.kind == "hf" and self.model_file and (self.engine, self.preferred_engine, self.model_file)
+        pretrained = self.pretrained and self.pretrained.key
+        return digest(self.kind, self.content_key, engine, self.feature, self.level, pretrained)
+
+    def portable(self) -> "Tokenizer":
+        """A copy that carries its files, for workers that can reach neither this disk nor the hub."""
+        packed = self.packed or {name: zlib.compress(path.read_bytes(), 1) for name, path in self.files.items()}
+        return dataclasses.replace(self, packed=packed, pretrained=self.pretrained and self.pretrained.portable())
+
+    def load(self) -> Encoder:
+        encoder = self._load(self._unpack() if self.packed else self.files)
+        encoder.source = self
+        return encoder
+
+    def _unpack(self) -> dict[str, Path]:
+        folder = Path(tempfile.mkdtemp(prefix="tercet-"))
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+        for name, data in (self.packed or {}).items():
+            (folder / name).write_bytes(zlib.decompress(data))
+        return {name: folder / name for name in self.files}
+
+    def _load(self, files: Mapping[str, Path]) -> Any:
+        from transforms.encoders import hf_encoder, hf_model, legacy, options, sentencepiece_encoder
+
+        if self.kind == "hf":
+            model = hf_model.HfModel(self.name, files, self.content_key)
+            if self.engine == "sentencepiece" and model.facts.rewrites_text:
+                raise ConfigError(f"{self.name} changes text before SentencePiece sees it. Use --engine transformers.")
+            by_library = (self.engine or self.preferred_engine) == "sentencepiece" and not model.facts.rewrites_text
+            return hf_encoder.HfEncoder(model, files[self.model_file] if by_library and self.model_file else None)
+        (content,) = (path.read_bytes() for path in files.values())
+        if self.kind == "model":
+            return sentencepiece_encoder.ModelFileEncoder(content, self.name)
+        if self.kind == "options":
+            return sentencepiece_encoder.SentencePieceEncoder(options.SentencePieceOptions.from_json(content), self.name)
+        feature = read_feature(json.loads(content), self.feature, self.level, self.name)
+        if self.pretrained:
+            return legacy.PretrainedEncoder(feature, self.pretrained.load())  # type: ignore[arg-type]
+        return legacy.VocabularyEncoder(feature)
+
+
+def load_encoder(
+    tokenizer: str | os.PathLike[str], engine: str | None = None, feature: str | None = None, level: str | None = None
+) -> Encoder:
+    """The encoder of a hub model, a model folder, a `.model`, a tokenizer.json, or an options or metadata JSON file."""
+    return find_tokenizer(tokenizer, engine, feature, level).load()
+
+
+def find_tokenizer(
+    tokenizer: str | os.PathLike[str],
+    engine: str | None = None,
+    feature: str | None = None,
+    level: str | None = None,
+    for_model: bool = False,
+    preferred_engine: str = "sentencepiece",
+) -> Tokenizer:
+    """With `for_model`, a `.model` that lies beside its model's tokenizer files gives that model's ids."""
+    if engine not in (None, *ENGINES):
+        raise ConfigError(f"there is no engine {engine!r}. {suggestion(str(engine), ENGINES)}")
+    name = os.fspath(tokenizer)
+    path = Path(name).expanduser().absolute()
+    if path.is_file():
+        found = _in_file(name, path, feature, level, for_model or engine == "transformers")
+    elif path.is_dir() and name:
+        found = _in_model(name, hub.in_folder(path), preferred_engine)
+    elif name.startswith(("/", ".", "~")) or name.endswith((".model", ".json")) or not name:
+        raise ConfigError(f"tokenizer {name!r} does not exist.")
+    else:
+        found = _in_model(name, hub.on_hub(name), preferred_engine)
+    if found.kind != "legacy" and (feature or level):
+        raise ConfigError(f"--feature and --level are for Ludwig metadata, which {name} is not.")
+    possible = {"sentencepiece": found.model_file or found.kind in ("model", "options"), "transformers": found.kind == "hf"}
+    if engine and not possible[engine]:
+        raise ConfigError(f"{name} has no files for the {engine} engine. Leave out --engine.")
+    return dataclasses.replace(found, engine=engine)
+
+
+def _in_model(name: str, files: Mapping[str, Path], preferred_engine: str) -> Tokenizer:
+    models = [file for file in files if file.endswith(".model")]
+    if set(files) <= {"config.json"}:
+        raise ConfigError(f"{name} holds no tokenizer files, such as tokenizer.json or a .model.")
+    if len(files) == len(models) == 1:
+        return Tokenizer(name, "model", files)
+    only_model = models[0] if len(models) == 1 else None
+    return Tokenizer(name, "hf", files, preferred_engine=preferred_engine, model_file=only_model)
+
+
+def _in_file(name: str, path: Path, feature: str | None, level: str | None, for_model: bool) -> Tokenizer:
+    beside = hub.in_folder(path.parent)
+    in_model = "tokenizer.json" in beside or "tokenizer_config.json" in beside
+    if path.suffix.lower() != ".json":
+        if not (for_model and in_model and path.name in beside):
+            return Tokenizer(name, "model", {path.name: path})
+        note = f"{name} lies beside its model's tokenizer files, so the ids are that model's, not SentencePiece's own."
+        return Tokenizer(name, "hf", beside, model_file=path.name, note=note)
+    if path.name == "tokenizer.json" and "tokenizer_config.json" in beside:
+        return Tokenizer(name, "hf", beside)
+    try:
+        content = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise ConfigError(f"tokenizer {name} is not valid JSON: {error}") from error
+    content = content if isinstance(content, dict) else {}
+    if text_features(content):
+        pretrained = read_feature(content, feature, level, name).pretrained
+        inner = find_tokenizer(pretrained, "transformers") if pretrained else None
+        return Tokenizer(name, "legacy", {path.name: path}, feature=feature, level=level, pretrained=inner)
+    if "vocabulary" in content or "model_type" in content:
+        return Tokenizer(name, "options", {path.name: path})
+    if "model" in content and "added_tokens" in content:
+        return Tokenizer(name, "hf", {"tokenizer.json": path})
+    raise ConfigError(
+        f"{name} is not a tokenizer.json, SentencePiece options, or Ludwig metadata with a text feature "
+        "(one that has str2idx and max_sequence_length)."
+    )

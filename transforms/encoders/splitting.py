@@ -1,0 +1,61 @@
+"""Tokenizing a text in parts: around whole tokens, or word by word."""
+
+import re
+from collections.abc import Mapping
+
+import numpy as np
+
+from transforms.frame import BARE
+from transforms.memo import TextMemo, Tokenize
+from transforms.ragged import Ragged
+
+CHUNK_BYTES = 1 << 18
+
+
+def around_tokens(tokens: Mapping[str, int], tokenize: Tokenize) -> Tokenize:
+    """Give each of `tokens` its id wherever it stands, and tokenize what lies between them by itself."""
+    if not tokens:
+        return tokenize
+    ids_of = {token.encode(): [token_id] for token, token_id in tokens.items()}
+    pattern = re.compile(b"(%b)" % b"|".join(map(re.escape, sorted(ids_of, key=len, reverse=True))))
+
+    def tokenize_around(texts: Ragged) -> Ragged:
+        ids, rows = tokenize(texts), texts.rows_containing(tokens)
+        if not len(rows):
+            return ids
+        split = [pattern.split(text) for text in texts.to_bytes(rows)]
+        parts = [part for text in split for part in text]
+        whole = np.flatnonzero([part in ids_of for part in parts])
+        between = tokenize(Ragged.from_bytes([b"" if part in ids_of else part for part in parts]))
+        patch = between.with_rows(whole, Ragged.from_lists([ids_of[parts[index]] for index in whole]))
+        first_parts = np.cumsum([0, *map(len, split)])
+        return ids.with_rows(rows, Ragged(patch.values, patch.offsets[first_parts]))
+
+    return tokenize_around
+
+
+def word_by_word(tokenize: Tokenize) -> Tokenize:
+    """Send each distinct word to a slow tokenizer once. Only for one whose ids of "A B" are those of A, then of B.
+
+    Only a lone space between two words splits them: some models have pieces for runs of spaces.
+    """
+    memo = TextMemo(tokenize)
+
+    def tokenize_chunk(texts: Ragged) -> Ragged:
+        data, offsets = texts.flat, texts.offsets - texts.offsets[0]
+        # 0x81 ends U+2581 and 0xE2 begins it. Such models read that character as one more space.
+        splits = np.zeros(len(data) + 1, bool)
+        before, after = data[:-2], data[2:]
+        splits[1 : max(len(data) - 1, 1)] = (
+            (data[1:-1] == 0x20) & (before != 0x20) & (before != 0x81) & (after != 0x20) & (after != 0xE2)
+        )
+        splits[offsets] = splits[offsets - 1] = False
+        spaces = np.flatnonzero(splits)
+        places = np.searchsorted(spaces, offsets)
+        starts, ends = np.insert(spaces + 1, places[:-1], offsets[:-1]), np.insert(spaces, places[1:], offsets[1:])
+        ids, id_starts, id_ends = memo.look_up([(data, starts, ends)])
+        counts = (id_ends - id_starts)[0]
+        words = BARE.join(ids, id_starts, counts, counts)
+        return Ragged(words.values, words.offsets[places + np.arange(len(offsets))])
+
+    return lambda texts: Ragged.concatenate([tokenize_chunk(chunk) for chunk in texts.chunks(CHUNK_BYTES)])

@@ -1,0 +1,119 @@
+"""Declares an option once, for the command line, recipe files and Python keywords alike.
+
+An option's `parse` takes its value from any of the three, and accepts its own result.
+"""
+
+import dataclasses
+import math
+import numbers
+import os
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any, Self
+
+from transforms.errors import ConfigError, suggestion
+
+Parse = Callable[[Any], Any]
+
+
+def option(default: Any, parse: Parse, metavar: str | None, help: str, repeat: bool = False) -> Any:
+    """A dataclass field. One with no `metavar` is not on the command line, unless it is a flag."""
+    metadata = {"parse": parse, "metavar": metavar, "help": help, "repeat": repeat}
+    if isinstance(default, dict):
+        return dataclasses.field(default_factory=dict, metadata=metadata)
+    return dataclasses.field(default=default, metadata=metadata)
+
+
+def choice(default: str | None, choices: Collection[str], help: str) -> Any:
+    def parse(value: Any) -> str:
+        if value not in list(choices):
+            raise ValueError(f"{value!r} is not known. {suggestion(str(value), choices)}")
+        return value
+
+    return option(default, parse, "|".join(choices), help)
+
+
+def flag(help: str) -> Any:
+    return option(False, boolean, None, help)
+
+
+def flag_name(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+@dataclasses.dataclass(frozen=True)
+class Declared:
+    """A dataclass of options, which are parsed when it is made."""
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            value = getattr(self, field.name)
+            try:
+                parsed = field.default if value is None else field.metadata["parse"](value)
+            except (ValueError, TypeError) as error:
+                raise ConfigError(f"{flag_name(field.name)}: {error}") from None
+            object.__setattr__(self, field.name, {} if parsed is dataclasses.MISSING else parsed)
+
+    @classmethod
+    def names(cls) -> list[str]:
+        return [field.name for field in dataclasses.fields(cls)]
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> Self:
+        """Made from those of the values that it declares."""
+        return cls(**{name: values[name] for name in cls.names() if name in values})
+
+
+def refuse_unknown(names: Iterable[str], known: Collection[str], where: str = "") -> None:
+    for name in names:
+        if name not in known:
+            raise ConfigError(f"{where}{name!r} is not an option. {suggestion(name, known)}")
+
+
+def boolean(value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise ValueError(f"expected true or false, not {value!r}.")
+    return value
+
+
+def text(value: Any) -> str:
+    if not isinstance(value, str | os.PathLike) or not os.fspath(value):
+        raise ValueError(f"expected text, not {value!r}.")
+    return os.fspath(value)
+
+
+def texts(value: Any) -> tuple[str, ...]:
+    return tuple(map(text, [value] if isinstance(value, str) or not isinstance(value, Iterable) else value))
+
+
+def count(least: int) -> Parse:
+    def parse(value: Any) -> int:
+        whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
+        if not (whole or (isinstance(value, str) and value.isdecimal())) or not least <= int(value) < 2**31:
+            raise ValueError(f"expected a whole number of at least {least}, not {value!r}.")
+        return int(value)
+
+    return parse
+
+
+def fraction(value: Any) -> float:
+    try:
+        number = math.nan if isinstance(value, bool) else float(value)
+    except (ValueError, TypeError):
+        number = math.nan
+    if not 0 <= number <= 1:
+        raise ValueError(f"expected a fraction from 0 to 1, not {value!r}.")
+    return number
+
+
+def pairs(value: Any) -> dict[str, Any]:
+    """A mapping, or strings of the form KEY=VALUE."""
+    if isinstance(value, Mapping):
+        return dict(value)
+    found: dict[str, Any] = {}
+    for item in texts(value):
+        key, equals, rest = item.partition("=")
+        if not equals:
+            raise ValueError(f"expected KEY=VALUE, not {item!r}.")
+        if found.setdefault(key.strip(), rest) != rest:
+            raise ValueError(f"{key.strip()!r} is given twice.")
+    return found

@@ -1,0 +1,163 @@
+"""The one path from a batch of records to dataset rows and rejects. Every interface goes through it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from transforms.assemble import Assembled, Assembler
+from transforms.columns import Columns, as_text, convert, own_fields
+from transforms.encoders.base import Encoder
+from transforms.layouts import LAYOUTS, id_columns
+from transforms.memo import TextMemo
+from transforms.ragged import NO_ROWS, Ragged, arrow_of, numpy_of, repeat_text, strings_of
+from transforms.recipe import MIXED, Recipe
+from transforms.records import Origin, Records
+from transforms.rejects import reject_batch
+from transforms.schema import FORMAT_TEXTS, SCORES, fold
+from transforms.split import FORMAT_SEED, assign_formats, assign_splits, chained_hashes
+from transforms.texts import plain
+from transforms.validate import Checked, check
+
+
+@dataclass(slots=True)
+class Group:
+    """The rows of a batch that share an input format."""
+
+    input_format: str
+    rows: np.ndarray | None  # None for all.
+    assembled: Assembled
+
+
+@dataclass(frozen=True)
+class Prepared:
+    valid: pa.RecordBatch
+    rejects: pa.RecordBatch | None
+    rows: np.ndarray  # Which records are in `valid`.
+    splits: np.ndarray | None  # For each of those, its place in the recipe's splits.
+    checked: Checked
+    groups: list[Group]
+
+
+class Preparer:
+    """A recipe with its encoder. Safe to share between threads."""
+
+    def __init__(self, recipe: Recipe, encoder: Encoder) -> None:
+        self.recipe, self.encoder = recipe, encoder
+        memo = TextMemo(encoder.tokenize if LAYOUTS[recipe.layout].joint else encoder.tokenize_verbatim)
+        self.assemblers = {name: Assembler(recipe, name, encoder, memo) for name in recipe.formats}
+        self._own_columns = len(own_fields(recipe))
+
+    def prepare(
+        self, records: Records, columns: Columns, schema: pa.Schema, origin: Origin, duplicates: np.ndarray = NO_ROWS
+    ) -> Prepared:
+        """`duplicates` are valid rows to leave out, unless they prove too long."""
+        batch = records.batch
+        checked = check_records(records, columns, self.recipe)
+        rows, groups = self.encode(checked, duplicates)
+        rows = np.arange(len(batch)) if rows is None else rows
+        taken = (lambda column: column) if len(rows) == len(batch) else (lambda column: column.take(arrow_of(rows)))
+
+        arrays = self._id_arrays(groups)
+        named = isinstance(origin.file, pa.Array)
+        arrays += [taken(origin.file) if named else repeat_text(origin.file, len(rows)), arrow_of(origin.rows[rows])]
+        arrays += [arrow_of(checked.scores[name][rows]) for name in SCORES if name in self.recipe.labels]
+        positions = {fold(name): position for name, (position, _) in columns.carried.items()}
+        for target in list(schema)[self._own_columns :]:
+            position = positions.get(fold(target.name))
+            absent = position is None
+            arrays.append(pa.nulls(len(rows), target.type) if absent else convert(taken(plain(batch[position])), target))
+        rejects = reject_batch(records, origin, checked.verdicts) if checked.verdicts.faults else None
+        splits = self._splits(batch, columns, checked)[rows] if self.recipe.split else None
+        return Prepared(pa.RecordBatch.from_arrays(arrays, schema=schema), rejects, rows, splits, checked, groups)
+
+    def encode(self, checked: Checked, duplicates: np.ndarray = NO_ROWS) -> tuple[np.ndarray | None, list[Group]]:
+        """The rows to write (None for all) and their ids. Rows that must be rejected as too long join the verdicts."""
+        rows = checked.verdicts.passed()
+        if self.recipe.truncation == "reject":
+            long = np.zeros(checked.verdicts.rows, bool)
+            for group in (groups := self._assemble(checked, rows)):
+                assembled = group.assembled
+                long[slice(None) if group.rows is None else group.rows] = (assembled.kept < assembled.full).any(axis=0)
+            if not long.any() and not len(duplicates):
+                return rows, groups
+            checked.verdicts.add("too_long", None, long)
+            rows = checked.verdicts.passed()
+        if len(duplicates):
+            rows = np.setdiff1d(np.arange(checked.verdicts.rows) if rows is None else rows, duplicates, True)
+        return rows, self._assemble(checked, rows)
+
+    def _assemble(self, checked: Checked, rows: np.ndarray | None) -> list[Group]:
+        texts = checked.texts
+        if self.recipe.input_format != MIXED:
+            return [Group(name, rows, assemble(texts, rows)) for name, assemble in self.assemblers.items()]
+        rows = np.arange(checked.verdicts.rows) if rows is None else rows
+        allowed = np.array([np.all([checked.has(text) for text in FORMAT_TEXTS[name]], 0) for name in self.assemblers])
+        chosen = assign_formats(row_hashes(checked, self.recipe.texts, FORMAT_SEED), allowed)[rows]
+        texts = {text: texts.get(text, texts["hyp"]) for text in self.recipe.texts}  # No row uses an absent one.
+        return [
+            Group(name, rows[chosen == index], assemble(texts, rows[chosen == index]))
+            for index, (name, assemble) in enumerate(self.assemblers.items())
+        ]
+
+    def ids(self, groups: list[Group]) -> dict[str, Ragged]:
+        """Each column of ids, in the order of the records. A text that a row's format lacks has no ids."""
+        if len(groups) == 1:
+            return groups[0].assembled.ids
+        columns = {}
+        for name in id_columns(self.recipe.layout, self.recipe.texts):
+            parts = [group.assembled.ids.get(name) for group in groups]
+            none = (Ragged.from_matrix(np.empty((group.assembled.kept.shape[1], 0), np.int32)) for group in groups)
+            columns[name] = _in_order([part or empty for part, empty in zip(parts, none, strict=True)], groups)
+        return columns
+
+    def input_formats(self, groups: list[Group]) -> pa.Array:
+        places = np.repeat(np.arange(len(groups)), [group.assembled.kept.shape[1] for group in groups])
+        return strings_of([group.input_format for group in groups]).take(arrow_of(places[_order(groups)]))
+
+    def _id_arrays(self, groups: list[Group]) -> list[pa.Array]:
+        kept, full = (
+            _in_order([Ragged.from_matrix(lengths.T.astype(np.int32, order="C")) for lengths in matrices], groups)
+            for matrices in zip(*((group.assembled.kept, group.assembled.full) for group in groups), strict=True)
+        )
+        order = _order(groups)
+        lengths = np.concatenate([group.assembled.kept.sum(axis=0, dtype=np.int32) for group in groups])[order]
+        whole = np.concatenate([group.assembled.full.sum(axis=0) for group in groups])[order]
+        arrays = [ids.to_arrow() for ids in self.ids(groups).values()]
+        arrays += [arrow_of(lengths), kept.to_arrow(), full.to_arrow(), arrow_of(lengths < whole)]
+        return [*arrays, self.input_formats(groups)] if self.recipe.input_format == MIXED else arrays
+
+    def _splits(self, batch: pa.RecordBatch, columns: Columns, checked: Checked) -> np.ndarray:
+        """By the first that a row has: its value of `split_by`, its source, its reference."""
+        keys = [(checked.texts[name], checked.has(name)) for name in ("src", "ref") if name in checked.texts]
+        if columns.split_by is not None:
+            values = as_text(plain(batch[columns.split_by]))
+            texts = Ragged.from_arrow(values)
+            keys.insert(0, (texts, numpy_of(values.is_valid()) & (texts.lengths > 0)))
+        hashes, settled = np.zeros(len(batch), np.uint64), np.zeros(len(batch), bool)
+        for texts, present in keys:
+            if not settled.all():
+                hashes, settled = np.where(settled, hashes, texts.hashes()), settled | present
+        return assign_splits(hashes, self.recipe.split)
+
+
+def check_records(records: Records, columns: Columns, recipe: Recipe) -> Checked:
+    fields = {name: plain(records.batch[position]) for name, position in columns.fields.items()}
+    return check(fields, recipe, records.damage)
+
+
+def row_hashes(checked: Checked, texts: tuple[str, ...], seed: int, more: Sequence[Ragged] = ()) -> np.ndarray:
+    """A hash of each row's texts and further values. A text that is absent, null or blank is one and the same."""
+    present = [(checked.texts.get(name, checked.texts["hyp"]), checked.has(name)) for name in texts]
+    return chained_hashes([*present, *((values, None) for values in more)], seed)
+
+
+def _order(groups: list[Group]) -> np.ndarray | slice:
+    """What puts the groups' rows, laid end to end, back in the order of the records."""
+    return np.argsort(np.concatenate([group.rows for group in groups])) if len(groups) > 1 else slice(None)
+
+
+def _in_order(parts: list[Ragged], groups: list[Group]) -> Ragged:
+    order = _order(groups)
+    return parts[0] if isinstance(order, slice) else Ragged.concatenate(parts).take(order)

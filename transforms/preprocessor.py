@@ -1,0 +1,129 @@
+"""A callable that prepares a few triples at a time, in place of modelscope's UniTE preprocessor."""
+
+import dataclasses
+import os
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from transforms.encoders.base import Encoder
+from transforms.frame import Frame
+from transforms.layouts import LAYOUTS
+from transforms.prepare import Preparer
+from transforms.ragged import Ragged
+from transforms.recipe import MIXED, Recipe
+from transforms.schema import SCORES
+from transforms.texts import plain
+from transforms.validate import check
+from transforms.values import column_of
+
+
+class Preprocessor:
+    """Gives the ids of a build with the same options, as padded matrices, and never drops a row.
+
+    `pad_token_id` replaces the tokenizer's own. `eos_token_id` replaces the marker that opens the second and third
+    segments, as it does upstream. Other keywords are those of a build: `truncation`, `engine`, `feature`, `level`.
+    """
+
+    def __init__(
+        self,
+        tokenizer: str | os.PathLike[str] | Encoder | None = None,
+        max_len: int | None = None,
+        pad_token_id: int | None = None,
+        eos_token_id: int | None = None,
+        input_format: str | None = None,
+        mode: str = "inference",
+        *,
+        layout: str = "unite",
+        truncation: str | None = None,
+        engine: str | None = None,
+        feature: str | None = None,
+        level: str | None = None,
+    ) -> None:
+        options = {"max_len": max_len, "mode": mode, "layout": layout, "truncation": truncation, "engine": engine}
+        options |= {"feature": feature, "level": level, "input_format": getattr(input_format, "value", input_format)}
+        self.recipe = Recipe.of({**options, "tokenizer": tokenizer.name if isinstance(tokenizer, Encoder) else tokenizer})
+        if isinstance(tokenizer, Encoder):
+            self.encoder = tokenizer
+        else:
+            found = self.recipe.find_tokenizer()
+            if found.note:
+                warnings.warn(found.note, stacklevel=2)
+            self.encoder = found.load()
+        self.pad_token_id = self.encoder.pad_id if pad_token_id is None else pad_token_id
+        self.eos_token_id = eos_token_id
+        self._preparers: dict[str, Preparer] = {}
+        self.change_input_format(self.recipe.input_format)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_preparers": {}}
+
+    @property
+    def input_format(self) -> str:
+        return self.recipe.input_format
+
+    def change_input_format(self, input_format: str) -> None:
+        recipe = dataclasses.replace(self.recipe, input_format=getattr(input_format, "value", input_format))
+        self._preparer(recipe)
+        self.recipe = recipe
+
+    def __call__(self, example: Mapping[str, Any]) -> dict[str, Any]:
+        """`example` holds one value or a list for each field."""
+        recipe = self.recipe
+        values = _field_lists(example, recipe)
+        fields, damage = {}, {}
+        for name, column in values.items():
+            array, wrong = column_of(column, name)
+            fields[name], damage = plain(array), wrong | damage
+        checked = check(fields, recipe, damage, allow_blank=True)
+        preparer = self._preparer(recipe)
+        _, groups = preparer.encode(checked)
+        if checked.verdicts.faults:
+            rows, (reasons, _, messages) = checked.verdicts.rejects()
+            raise ValueError(f"row {rows[0]} is rejected as {reasons[0]}: {messages[0]}")
+        result: dict[str, Any] = {name: self._padded(ids) for name, ids in preparer.ids(groups).items()}
+        for name in recipe.labels:
+            result[name] = checked.scores[name].tolist() if name in SCORES else values[name]
+        if recipe.input_format == MIXED:
+            result["input_format"] = preparer.input_formats(groups).to_pylist()
+        return result
+
+    def _preparer(self, recipe: Recipe) -> Preparer:
+        if recipe.input_format not in self._preparers:
+            self._preparers[recipe.input_format] = preparer = Preparer(recipe, self.encoder)
+            if self.eos_token_id is not None and LAYOUTS[recipe.layout].joint and not LAYOUTS[recipe.layout].labels:
+                for assembler in preparer.assemblers.values():
+                    first, *later = assembler.frame.markers
+                    later = [((self.eos_token_id,) * len(opening), closing) for opening, closing in later]
+                    assembler.frame = Frame((first, *later))
+        return self._preparers[recipe.input_format]
+
+    def _padded(self, ids: Ragged) -> np.ndarray:
+        lengths = ids.lengths
+        matrix = np.empty((len(ids), lengths.max(initial=0)), np.int32)
+        if self.pad_token_id is None and matrix.size != lengths.sum():
+            raise ValueError(f"{self.encoder.name} has no padding token. Give one as pad_token_id.")
+        return ids.pad_into(matrix, self.pad_token_id or 0).astype(np.int64)
+
+
+def _field_lists(example: Mapping[str, Any], recipe: Recipe) -> dict[str, list[Any]]:
+    """The fields that the recipe uses, as new lists of one length."""
+    lists = {name: _as_list(example[name]) for name in (*recipe.texts, *recipe.labels) if name in example}
+    rows = len(lists.get("hyp", ()))
+    required = recipe.required if "src" in lists or "ref" in lists else ("hyp", recipe.texts[1])
+    for name in required:
+        if name not in lists:
+            error = KeyError if name == "score" else ValueError
+            raise error(f"{name!r} is missing: expected {rows or 'some'} values, one for each hyp, and got 0")
+    for name, column in lists.items():
+        if len(column) != rows:
+            raise ValueError(f"{name!r} has {len(column)} values, but 'hyp' has {rows}")
+    return lists
+
+
+def _as_list(value: Any) -> list[Any]:
+    if not isinstance(value, str | list):
+        value = next((getattr(value, name)() for name in ("to_pylist", "tolist") if hasattr(value, name)), value)
+    return list(value) if isinstance(value, list | tuple) else [value]

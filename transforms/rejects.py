@@ -1,0 +1,45 @@
+"""Rejected records, with what is needed to find and recover them."""
+
+import numpy as np
+import pyarrow as pa
+
+from transforms.columns import TEXT_TYPES, to_json
+from transforms.ragged import Ragged, arrow_of, repeat_text
+from transforms.records import Origin, Records
+from transforms.texts import plain
+from transforms.validate import Verdicts
+
+REJECT_SCHEMA = pa.schema(
+    {
+        "origin_file": pa.string(),
+        "origin_row": pa.int64(),
+        "line": pa.int64(),
+        "reason": pa.string(),
+        "column": pa.string(),
+        "message": pa.string(),
+        "record": pa.large_binary(),
+    }
+)
+
+
+def reject_batch(records: Records, origin: Origin, verdicts: Verdicts) -> pa.RecordBatch:
+    rows, causes = verdicts.rejects()
+    named = isinstance(origin.file, pa.Array)
+    files = origin.file.take(arrow_of(rows)) if named else repeat_text(origin.file, len(rows))  # type: ignore[union-attr]
+    lines = pa.nulls(len(rows), pa.int64()) if records.lines is None else arrow_of(records.lines[rows].astype(np.int64))
+    originals = records.originals(rows) if records.originals else _as_json(records.batch, rows)
+    arrays = [files, arrow_of(origin.rows[rows]), lines, *causes, originals.cast(pa.large_binary())]
+    return pa.RecordBatch.from_arrays(arrays, schema=REJECT_SCHEMA)
+
+
+def _as_json(batch: pa.RecordBatch, rows: np.ndarray) -> pa.Array:
+    """Each row as a JSON object, in which text keeps its original bytes even if they are not UTF-8."""
+    values = [_python_values(plain(column).take(arrow_of(rows))) for column in batch.columns]
+    records = (to_json(dict(zip(batch.schema.names, row, strict=True))) for row in zip(*values, strict=True))
+    return Ragged.from_bytes([record.encode(errors="surrogateescape") for record in records]).to_arrow()
+
+
+def _python_values(column: pa.Array) -> list[object]:
+    if pa.types.is_temporal(column.type):  # Python's own types hold fewer dates and digits than Arrow's.
+        column = column.cast(pa.string())
+    return (column.cast(pa.large_binary()) if column.type in TEXT_TYPES else column).to_pylist()

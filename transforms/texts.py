@@ -1,0 +1,64 @@
+"""Arrow and Python strings as `Ragged` texts, and what is wrong with them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from transforms.kernels.constants import NOT_UTF8
+from transforms.native import kernels
+from transforms.ragged import Ragged
+
+PLAIN_TYPES = frozenset([pa.string(), pa.binary(), pa.large_string(), pa.large_binary()])
+OTHER_TEXT_TYPES = frozenset([pa.string_view(), pa.binary_view(), pa.null()])
+
+
+def plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """One array without dictionary encoding. If it is text, it has one of the PLAIN_TYPES."""
+    if isinstance(column, pa.ChunkedArray):
+        column = pa.chunked_array([plain(chunk) for chunk in column.chunks] or [plain(pa.nulls(0, column.type))])
+        return (column.cast(pa.large_binary()) if column.type in PLAIN_TYPES else column).combine_chunks()
+    if pa.types.is_dictionary(column.type):
+        return plain(column.dictionary).take(column.indices)
+    if column.type in OTHER_TEXT_TYPES:
+        return column.cast(pa.large_binary() if column.type == pa.binary_view() else pa.large_string())
+    return column
+
+
+def inspect(texts: Ragged) -> np.ndarray | None:
+    """FINE, NOT_UTF8 or BLANK for each text; None if all are fine."""
+    findings = np.empty(len(texts), np.uint8)
+    flawed = kernels("transforms.kernels.texts").inspect_texts(texts.values, texts.offsets, len(texts), findings)
+    return findings if flawed else None
+
+
+def not_utf8(texts: Ragged) -> np.ndarray:
+    findings = inspect(texts)
+    return np.flatnonzero([] if findings is None else findings == NOT_UTF8)
+
+
+def as_texts(texts: Sequence[str | None] | pa.Array | pa.ChunkedArray, fill: str | None = None) -> Ragged:
+    """Valid texts, or else an error that names the first that is not. A null becomes `fill`, if there is one."""
+    if isinstance(texts, str | bytes):
+        raise TypeError("expected a list of texts, not a single one")
+    column = plain(texts if isinstance(texts, pa.Array | pa.ChunkedArray) else pa.array(texts, pa.large_string()))
+    if column.type not in PLAIN_TYPES:
+        raise TypeError(f"expected text, not {column.type}")
+    if column.null_count and fill is not None:
+        column = column.fill_null(fill)
+    if column.null_count:
+        raise ValueError(f"text {column.is_null().index(True)} is null")
+    ragged = Ragged.from_arrow(column)
+    if len(wrong := not_utf8(ragged)):
+        raise ValueError(f"text {wrong[0]} is not valid UTF-8")
+    return ragged
+
+
+def readable(column: pa.Array) -> pa.Array:
+    """A column of the PLAIN_TYPES as a valid string array, with U+FFFD for bytes that are not UTF-8."""
+    texts = Ragged.from_arrow(column)
+    if len(wrong := not_utf8(texts)):
+        mended = Ragged.from_bytes([text.decode(errors="replace").encode() for text in texts.to_bytes(wrong)])
+        column = pc.if_else(column.is_null(), column.cast(pa.large_binary()), texts.with_rows(wrong, mended).to_arrow())
+    return column.cast(options=pc.CastOptions(pa.string(), allow_invalid_utf8=True))
