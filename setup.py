@@ -9,11 +9,12 @@ EXTRAS = {
     "datasets": ["datasets>=4"],
     "torch": ["torch>=2.4"],
 }
+# The tests run on the CPU, and are pinned to one release of torch because each is a large download.
 CHECKS = ["accelerate", "build", "hypothesis", "mistral-common", "moto[server]", "mypy", "pytest", "ruff", "scipy"]
+CHECKS += ["torch==2.13.0"]
 
 setup(
     name="tercet",
-    version="0.1.0",
     description="Exact token-id Arrow datasets for learned translation metrics, on Apache Beam",
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",

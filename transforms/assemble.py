@@ -1,6 +1,6 @@
 """Texts of one input format to rows of ids in one layout."""
 
-import os
+import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -100,7 +100,9 @@ class Assembler:
         count = len(texts["hyp"]) if rows is None else len(rows)
         parts, strings = [], []
         for field in self.segments:
-            label, empty = (repeat_text(text, count).cast(pa.large_binary()) for text in (self._layout.labels[field], ""))
+            label, empty = (
+                repeat_text(text, count).cast(pa.large_binary()) for text in (self._layout.labels[field], "")
+            )
             parts += [label, texts[field].take(rows).to_arrow() if field in self._texts else empty]
             strings.append(pc.binary_join_element_wise(*parts, repeat_text(" ", count).cast(pa.large_binary())))
         ids, starts, ends = self._memo.look_up([Ragged.from_arrow(string).spans() for string in strings])
@@ -122,10 +124,15 @@ class Assembler:
             return Frame(self._encoder.frame.markers * count)
         if template is None or (self._layout.joint and not template.separator):
             lack = "a start and an end token" if template is None else "a separator to put between two texts"
-            raise ConfigError(f"layout {layout} needs markers that {self._encoder.name} lacks: it does not have {lack}.")
+            raise ConfigError(
+                f"layout {layout} needs markers that {self._encoder.name} lacks: it does not have {lack}."
+            )
         if not self._layout.joint:
             return Frame((template.single,) * count)
         # What the separator shares with the closing ends one segment, and the rest of it opens the next.
-        closing = tuple(os.path.commonprefix([template.separator, template.closing]))  # type: ignore[type-var]
+        shared = itertools.takewhile(
+            lambda pair: pair[0] == pair[1], zip(template.separator, template.closing, strict=False)
+        )
+        closing = tuple(marker for marker, _ in shared)
         openings = [template.opening, *[template.separator[len(closing) :]] * (count - 1)]
         return Frame(tuple(zip(openings, [*[closing] * (count - 1), template.closing], strict=True)))

@@ -4,11 +4,12 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 
 from transforms.errors import ConfigError
 from transforms.layouts import id_columns
-from transforms.ragged import strings_of
+from transforms.ragged import arrow_of, strings_of
 from transforms.recipe import MIXED, Recipe
 from transforms.schema import ALIASES, SCORES, TEXTS, fold, match_columns
 from transforms.texts import PLAIN_TYPES, plain, readable
@@ -75,15 +76,24 @@ def _stored_type(kind: pa.DataType) -> pa.DataType:
 
 
 def dataset_schema(recipe: Recipe, inputs: Iterable[Columns]) -> pa.Schema:
-    """One schema for all inputs. Names that differ only in case are one column, and clashing types become text."""
-    found: dict[str, pa.Field] = {}
-    for columns in inputs:
-        for name, (_, kind) in columns.carried.items():
-            known = found.setdefault(fold(name), pa.field(name, kind))
-            if known.type != kind:
-                found[fold(name)] = known.with_type(_common_type(known, kind))
+    """One schema for all inputs."""
+    found = common_fields(pa.field(name, kind) for columns in inputs for name, (_, kind) in columns.carried.items())
     standard = [found.pop(name) for name in ALIASES if name in found]
     return pa.schema([*own_fields(recipe), *standard, *found.values()])
+
+
+def column_types(schema: pa.Schema) -> dict[str, str]:
+    return {field.name: str(field.type) for field in schema}
+
+
+def common_fields(fields: Iterable[pa.Field]) -> dict[str, pa.Field]:
+    """Names that differ only in case are one column, and types that cannot be reconciled become text."""
+    found: dict[str, pa.Field] = {}
+    for field in fields:
+        known = found.setdefault(fold(field.name), field)
+        if known.type != field.type:
+            found[fold(field.name)] = known.with_type(_common_type(known, field.type))
+    return found
 
 
 def _common_type(known: pa.Field, other: pa.DataType) -> pa.DataType:
@@ -92,6 +102,21 @@ def _common_type(known: pa.Field, other: pa.DataType) -> pa.DataType:
         return pa.unify_schemas(schemas, promote_options="permissive").types[0]
     except (pa.ArrowTypeError, pa.ArrowInvalid):
         return pa.string()
+
+
+def carried_arrays(
+    batch: pa.RecordBatch, columns: Columns, fields: Iterable[pa.Field], rows: np.ndarray | None = None
+) -> list[pa.Array]:
+    """These of the dataset's columns, for the given rows or all. One that this input lacks is null."""
+    positions = {fold(name): position for name, (position, _) in columns.carried.items()}
+    arrays = []
+    for field in fields:
+        position = positions.get(fold(field.name))
+        column = pa.nulls(len(batch), field.type) if position is None else plain(batch[position])
+        arrays.append(
+            convert(column if rows is None or len(rows) == len(batch) else column.take(arrow_of(rows)), field)
+        )
+    return arrays
 
 
 def convert(column: pa.Array, field: pa.Field) -> pa.Array:

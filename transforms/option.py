@@ -3,11 +3,12 @@
 An option's `parse` takes its value from any of the three, and accepts its own result.
 """
 
+import contextlib
 import dataclasses
 import math
 import numbers
 import os
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any, Self
 
 from transforms.errors import ConfigError, suggestion
@@ -40,6 +41,15 @@ def flag_name(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+@contextlib.contextmanager
+def option_error(name: str) -> Iterator[None]:
+    """Blame what a `parse` raises on the named option."""
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        raise ConfigError(f"{flag_name(name)}: {error}") from None
+
+
 @dataclasses.dataclass(frozen=True)
 class Declared:
     """A dataclass of options, which are parsed when it is made."""
@@ -47,10 +57,8 @@ class Declared:
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
             value = getattr(self, field.name)
-            try:
+            with option_error(field.name):
                 parsed = field.default if value is None else field.metadata["parse"](value)
-            except (ValueError, TypeError) as error:
-                raise ConfigError(f"{flag_name(field.name)}: {error}") from None
             object.__setattr__(self, field.name, {} if parsed is dataclasses.MISSING else parsed)
 
     @classmethod

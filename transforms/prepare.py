@@ -1,5 +1,6 @@
 """The one path from a batch of records to dataset rows and rejects. Every interface goes through it."""
 
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -7,15 +8,17 @@ import numpy as np
 import pyarrow as pa
 
 from transforms.assemble import Assembled, Assembler
-from transforms.columns import Columns, as_text, convert, own_fields
+from transforms.cache import digest
+from transforms.columns import Columns, as_text, carried_arrays, own_fields
 from transforms.encoders.base import Encoder
+from transforms.encoders.loading import Tokenizer
 from transforms.layouts import LAYOUTS, id_columns
 from transforms.memo import TextMemo
-from transforms.ragged import NO_ROWS, Ragged, arrow_of, numpy_of, repeat_text, strings_of
+from transforms.ragged import NO_ROWS, Ragged, arrow_of, numpy_of, strings_of
 from transforms.recipe import MIXED, Recipe
 from transforms.records import Origin, Records
 from transforms.rejects import reject_batch
-from transforms.schema import FORMAT_TEXTS, SCORES, fold
+from transforms.schema import FORMAT_TEXTS, SCORES
 from transforms.split import FORMAT_SEED, assign_formats, assign_splits, chained_hashes
 from transforms.texts import plain
 from transforms.validate import Checked, check
@@ -57,17 +60,9 @@ class Preparer:
         checked = check_records(records, columns, self.recipe)
         rows, groups = self.encode(checked, duplicates)
         rows = np.arange(len(batch)) if rows is None else rows
-        taken = (lambda column: column) if len(rows) == len(batch) else (lambda column: column.take(arrow_of(rows)))
-
-        arrays = self._id_arrays(groups)
-        named = isinstance(origin.file, pa.Array)
-        arrays += [taken(origin.file) if named else repeat_text(origin.file, len(rows)), arrow_of(origin.rows[rows])]
+        arrays = [*self._id_arrays(groups), *origin.columns(rows)]
         arrays += [arrow_of(checked.scores[name][rows]) for name in SCORES if name in self.recipe.labels]
-        positions = {fold(name): position for name, (position, _) in columns.carried.items()}
-        for target in list(schema)[self._own_columns :]:
-            position = positions.get(fold(target.name))
-            absent = position is None
-            arrays.append(pa.nulls(len(rows), target.type) if absent else convert(taken(plain(batch[position])), target))
+        arrays += carried_arrays(batch, columns, list(schema)[self._own_columns :], rows)
         rejects = reject_batch(records, origin, checked.verdicts) if checked.verdicts.faults else None
         splits = self._splits(batch, columns, checked)[rows] if self.recipe.split else None
         return Prepared(pa.RecordBatch.from_arrays(arrays, schema=schema), rejects, rows, splits, checked, groups)
@@ -140,6 +135,20 @@ class Preparer:
             if not settled.all():
                 hashes, settled = np.where(settled, hashes, texts.hashes()), settled | present
         return assign_splits(hashes, self.recipe.split)
+
+
+_loading = threading.Lock()
+_latest: dict[str, Preparer] = {}
+
+
+def preparer_for(recipe: Recipe, tokenizer: Tokenizer) -> Preparer:
+    """One for the whole process, however many bundles and threads ask."""
+    key = digest(recipe, tokenizer.key)
+    with _loading:
+        if key not in _latest:
+            _latest.clear()
+            _latest[key] = Preparer(recipe, tokenizer.load())
+        return _latest[key]
 
 
 def check_records(records: Records, columns: Columns, recipe: Recipe) -> Checked:

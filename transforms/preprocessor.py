@@ -44,7 +44,9 @@ class Preprocessor:
     ) -> None:
         options = {"max_len": max_len, "mode": mode, "layout": layout, "truncation": truncation, "engine": engine}
         options |= {"feature": feature, "level": level, "input_format": getattr(input_format, "value", input_format)}
-        self.recipe = Recipe.of({**options, "tokenizer": tokenizer.name if isinstance(tokenizer, Encoder) else tokenizer})
+        self.recipe = Recipe.of(
+            {**options, "tokenizer": tokenizer.name if isinstance(tokenizer, Encoder) else tokenizer}
+        )
         if isinstance(tokenizer, Encoder):
             self.encoder = tokenizer
         else:
@@ -73,7 +75,7 @@ class Preprocessor:
         """`example` holds one value or a list for each field."""
         recipe = self.recipe
         values = _field_lists(example, recipe)
-        fields, damage = {}, {}
+        fields, damage = {}, dict[int, Any]()
         for name, column in values.items():
             array, wrong = column_of(column, name)
             fields[name], damage = plain(array), wrong | damage

@@ -1,12 +1,15 @@
 """A batch of input, as readers give it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 
+from transforms.ragged import arrow_of, numpy_of, repeat_text
+
 BATCH_BYTES = 1 << 22
+MAX_BATCH_ROWS = 1 << 16
 Damage = Mapping[int, tuple[str | None, str]]
 
 
@@ -22,5 +25,20 @@ class Records:
 
 @dataclass(frozen=True)
 class Origin:
-    file: str | pa.Array | None  # One name, or one for each record.
-    rows: np.ndarray
+    file: str | pa.Array  # One name, or one for each record.
+    rows: pa.Array
+
+    @property
+    def numbers(self) -> np.ndarray:
+        return numpy_of(self.rows)
+
+    def columns(self, chosen: np.ndarray) -> list[pa.Array]:
+        """`origin_file` and `origin_row` of the chosen records."""
+        files = repeat_text(self.file, len(chosen)) if isinstance(self.file, str) else self.file.take(arrow_of(chosen))
+        return [files, self.rows.take(arrow_of(chosen))]
+
+
+def slices(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
+    """A batch of any size in pieces of about BATCH_BYTES."""
+    rows = max(1, min(BATCH_BYTES * len(batch) // (batch.nbytes + 1), MAX_BATCH_ROWS))
+    return (batch.slice(start, rows) for start in range(0, len(batch), rows))

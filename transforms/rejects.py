@@ -1,14 +1,18 @@
 """Rejected records, with what is needed to find and recover them."""
 
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from transforms.columns import TEXT_TYPES, to_json
-from transforms.ragged import Ragged, arrow_of, repeat_text
+from transforms.ragged import Ragged, arrow_of
 from transforms.records import Origin, Records
 from transforms.texts import plain
 from transforms.validate import Verdicts
 
+EXAMPLES, EXAMPLE_BYTES = 3, 400
 REJECT_SCHEMA = pa.schema(
     {
         "origin_file": pa.string(),
@@ -24,15 +28,13 @@ REJECT_SCHEMA = pa.schema(
 
 def reject_batch(records: Records, origin: Origin, verdicts: Verdicts) -> pa.RecordBatch:
     rows, causes = verdicts.rejects()
-    named = isinstance(origin.file, pa.Array)
-    files = origin.file.take(arrow_of(rows)) if named else repeat_text(origin.file, len(rows))  # type: ignore[union-attr]
     lines = pa.nulls(len(rows), pa.int64()) if records.lines is None else arrow_of(records.lines[rows].astype(np.int64))
-    originals = records.originals(rows) if records.originals else _as_json(records.batch, rows)
-    arrays = [files, arrow_of(origin.rows[rows]), lines, *causes, originals.cast(pa.large_binary())]
+    originals = records.originals(rows) if records.originals else as_json(records.batch, rows)
+    arrays = [*origin.columns(rows), lines, *causes, originals.cast(pa.large_binary())]
     return pa.RecordBatch.from_arrays(arrays, schema=REJECT_SCHEMA)
 
 
-def _as_json(batch: pa.RecordBatch, rows: np.ndarray) -> pa.Array:
+def as_json(batch: pa.RecordBatch, rows: np.ndarray) -> pa.Array:
     """Each row as a JSON object, in which text keeps its original bytes even if they are not UTF-8."""
     values = [_python_values(plain(column).take(arrow_of(rows))) for column in batch.columns]
     records = (to_json(dict(zip(batch.schema.names, row, strict=True))) for row in zip(*values, strict=True))
@@ -43,3 +45,12 @@ def _python_values(column: pa.Array) -> list[object]:
     if pa.types.is_temporal(column.type):  # Python's own types hold fewer dates and digits than Arrow's.
         column = column.cast(pa.string())
     return (column.cast(pa.large_binary()) if column.type in TEXT_TYPES else column).to_pylist()
+
+
+def add_examples(examples: dict[str, list[dict[str, Any]]], rejects: pa.RecordBatch) -> None:
+    """Keep the first few rejects of each reason, as JSON values."""
+    for reason in rejects["reason"].unique():
+        kept = examples.setdefault(reason.as_py(), [])
+        if len(kept) < EXAMPLES:
+            for example in rejects.filter(pc.equal(rejects["reason"], reason))[: EXAMPLES - len(kept)].to_pylist():
+                kept.append(example | {"record": example["record"][:EXAMPLE_BYTES].decode(errors="backslashreplace")})

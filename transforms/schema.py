@@ -1,8 +1,10 @@
 """The standard fields, and how an input's columns are matched to them."""
 
 from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
-from transforms.errors import ConfigError
+from transforms.errors import ConfigError, suggestion
+from transforms.option import pairs, text
 
 TEXTS = ("hyp", "src", "ref")
 SCORES = ("score", "raw_score")
@@ -64,3 +66,12 @@ def _absent(field: str, chosen: str | None, names: Sequence[str]) -> str:
         return f"there is no column {chosen!r}, which --column names for {field!r}. {listing}"
     other_format = {"src": ", or use --input-format ref", "ref": ", or use --input-format src"}.get(field, "")
     return f"there is no column for {field!r}. {listing} Name one with --column {field}=NAME{other_format}."
+
+
+def parse_columns(value: Any) -> dict[str, str]:
+    """The user's map from field to column name."""
+    chosen = {fold(field): text(name) for field, name in pairs(value).items()}
+    for field in chosen:
+        if field not in ALIASES:
+            raise ValueError(f"{field!r} is not a field. {suggestion(field, ALIASES)}")
+    return chosen

@@ -1,17 +1,20 @@
 """Figures about a prepared batch. They are nested dicts of integers, so they add up in any order and fit in JSON."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from transforms.layouts import id_columns
+from transforms.layouts import LAYOUTS, id_columns
 from transforms.prepare import Prepared, Preparer
-from transforms.ragged import numpy_of
+from transforms.ragged import numpy_of, strings_of
+from transforms.recipe import MIXED, Recipe
 
 Stats = dict[str, Any]
+# Each row's group, and each group's language pair and system, which are empty if not known.
+Groups = tuple[np.ndarray, list[tuple[str, str]]]
 
 COUNTS = ("read", "written", "rejected", "duplicates", "truncated")
 LENGTH_BINS = 64
@@ -38,53 +41,82 @@ def length_step(max_len: int) -> int:
     return -(-max_len // LENGTH_BINS)
 
 
-def count(prepared: Prepared) -> Stats:
+def count(valid: pa.RecordBatch | None, rejects: pa.RecordBatch | None, duplicates: int = 0) -> Stats:
     """`counts`, and rejects by reason under `reasons`."""
-    read, written = prepared.checked.verdicts.rows, len(prepared.valid)
-    rejected = len(prepared.rejects) if prepared.rejects else 0
-    values = (read, written, rejected, read - written - rejected, prepared.valid["truncated"].true_count)
-    reasons = pc.value_counts(prepared.rejects["reason"]).to_pylist() if prepared.rejects else []
+    written, rejected = len(valid or ()), len(rejects or ())
+    values = (
+        written + rejected + duplicates,
+        written,
+        rejected,
+        duplicates,
+        valid["truncated"].true_count if valid else 0,
+    )
+    reasons = pc.value_counts(rejects["reason"]).to_pylist() if rejects else []
     return {
         "counts": dict(zip(COUNTS, values, strict=True)),
         "reasons": {reason["values"]: reason["counts"] for reason in reasons},
     }
 
 
-def measure(prepared: Prepared, preparer: Preparer) -> Stats:
-    """`count`, and these, over the written rows:
+def describe(valid: pa.RecordBatch, recipe: Recipe, unknown_id: int | None, groups: Groups | None = None) -> Stats:
+    """These, of some written rows:
 
-    totals     tokens, unknown (tokens), empty_hyp
+    totals     tokens, unknown (tokens)
     lengths    rows by the first length of their bin
-    scores     rows by score, rounded to seven binary digits
+    scores     rows by score, cut to seven binary digits
     segments   by text: rows, truncated (rows), removed (ids)
     pairs      by language pair: written, truncated, tokens, unknown
-    alignment  by language pair, then system: the sums that `length_correlation` needs
     """
-    valid, recipe, stats = prepared.valid, preparer.recipe, count(prepared)
-    if not len(valid):
-        return stats
-    lengths, unknown = numpy_of(valid["length"]), _unknown_ids(valid, preparer)
-    hyp_bytes = prepared.checked.texts["hyp"].lengths[prepared.rows]
-    totals = {"tokens": lengths.sum(), "unknown": unknown.sum(), "empty_hyp": np.count_nonzero(hyp_bytes == 0)}
+    lengths, unknown = numpy_of(valid["length"]), _unknown_ids(valid, recipe, unknown_id)
     step = length_step(recipe.max_len)
     bins = np.bincount(lengths // step)
-    stats["totals"] = {name: int(total) for name, total in totals.items()}
-    stats["lengths"] = {str(index * step): int(bins[index]) for index in np.flatnonzero(bins)}
-    if "score" in recipe.labels:
-        stats["scores"] = _score_bins(numpy_of(valid["score"]))
-    for group in prepared.groups:
-        removed = group.assembled.full - group.assembled.kept
-        for text, lost in zip(preparer.assemblers[group.input_format].segments, removed, strict=True):
-            figures = {"rows": len(lost), "truncated": int(np.count_nonzero(lost)), "removed": int(lost.sum())}
-            add(stats, {"segments": {text: figures}})
-
-    other = prepared.checked.texts["src" if "src" in prepared.checked.texts else "ref"].lengths[prepared.rows]
-    groups, names = _groups(valid)
+    stats: Stats = {
+        "totals": {"tokens": int(lengths.sum()), "unknown": int(unknown.sum())},
+        "lengths": {str(index * step): int(bins[index]) for index in np.flatnonzero(bins)},
+        "scores": _score_bins(numpy_of(valid["score"])) if "score" in recipe.labels else {},
+        "segments": _segments(valid, recipe),
+    }
     weights = {"written": None, "truncated": numpy_of(valid["truncated"]), "tokens": lengths, "unknown": unknown}
-    by_pair, by_system = _sums(groups, len(names), weights), _sums(groups, len(names), _moments(hyp_bytes, other))
-    for (pair, system), figures, moments in zip(names, by_pair, by_system, strict=True):
-        add(stats, {"pairs": {pair: figures}, "alignment": {pair: {system: moments}}})
+    for (pair, _), figures in _sums(groups or _groups(valid), weights):
+        add(stats, {"pairs": {pair: figures}})
     return stats
+
+
+def measure(prepared: Prepared, preparer: Preparer) -> Stats:
+    """`count` and `describe`, and what only the texts can tell:
+
+    totals     empty_hyp
+    alignment  by language pair, then system: the sums that `length_correlation` needs
+    """
+    valid, texts = prepared.valid, prepared.checked.texts
+    stats = count(valid, prepared.rejects, prepared.checked.verdicts.rows - len(valid) - len(prepared.rejects or ()))
+    if len(valid):
+        groups = _groups(valid)
+        stats |= describe(valid, preparer.recipe, preparer.encoder.unknown_id, groups)
+        hyp_bytes, other_bytes = (
+            texts[name].lengths[prepared.rows] for name in ("hyp", "src" if "src" in texts else "ref")
+        )
+        stats["totals"]["empty_hyp"] = int(np.count_nonzero(hyp_bytes == 0))
+        for (pair, system), moments in _sums(groups, _moments(hyp_bytes, other_bytes)):
+            add(stats, {"alignment": {pair: {system: moments}}})
+    return stats
+
+
+def _segments(valid: pa.RecordBatch, recipe: Recipe) -> Stats:
+    figures: Stats = {}
+    for input_format in recipe.formats:
+        rows = valid.select(["full_lengths", "segment_lengths"])
+        if recipe.input_format == MIXED:
+            rows = rows.filter(pc.equal(valid["input_format"], strings_of([input_format])[0]))
+        texts = LAYOUTS[recipe.layout].segments[input_format]
+        removed = numpy_of(rows[0].flatten()) - numpy_of(rows[1].flatten())
+        for place, text in enumerate(texts):
+            lost = removed[place :: len(texts)]
+            add(
+                figures,
+                {text: {"rows": len(lost), "truncated": int(np.count_nonzero(lost)), "removed": int(lost.sum())}},
+            )
+    return figures
 
 
 def length_correlation(sums: Mapping[str, int]) -> float | None:
@@ -110,19 +142,20 @@ def _moments(hyp_bytes: np.ndarray, other_bytes: np.ndarray) -> dict[str, np.nda
 _LOG_LENGTHS = np.round(np.log2(np.arange(1 << 14) + 8) * LOG_SCALE)
 
 
-def _sums(groups: np.ndarray, size: int, weights: Mapping[str, np.ndarray | None]) -> list[dict[str, int]]:
+def _sums(groups: Groups, weights: Mapping[str, np.ndarray | None]) -> Iterator[tuple[tuple[str, str], dict[str, int]]]:
+    """Each group's name, and its sum of each weight. None counts rows."""
+    places, names = groups
     # Rows of one group mostly come in runs, and summing runs is much faster than `bincount` on every row.
-    starts = np.flatnonzero(np.diff(groups, prepend=-1))
+    starts = np.flatnonzero(np.diff(places, prepend=-1))
     runs = (
-        np.diff(starts, append=len(groups)) if weight is None else np.add.reduceat(weight, starts, dtype=np.float64)
+        np.diff(starts, append=len(places)) if weight is None else np.add.reduceat(weight, starts, dtype=np.float64)
         for weight in weights.values()
     )
-    table = np.array([np.bincount(groups[starts], run, size) for run in runs], np.int64)
-    return [dict(zip(weights, column, strict=True)) for column in table.T.tolist()]
+    table = np.array([np.bincount(places[starts], run, len(names)) for run in runs], np.int64)
+    return zip(names, (dict(zip(weights, column, strict=True)) for column in table.T.tolist()), strict=True)
 
 
-def _groups(valid: pa.RecordBatch) -> tuple[np.ndarray, list[tuple[str, str]]]:
-    """Each row's group, and each group's language pair and system, which are empty if not known."""
+def _groups(valid: pa.RecordBatch) -> Groups:
     (pairs, pair_names), (systems, system_names) = (_codes(valid, name) for name in ("lp", "system"))
     if len(pair_names) * len(system_names) > 50 * MAX_GROUPS:
         systems, system_names = systems * 0, [OTHER]
@@ -141,11 +174,11 @@ def _codes(valid: pa.RecordBatch, name: str) -> tuple[np.ndarray, list[str]]:
     return numpy_of(encoded.indices), ["" if value is None else str(value) for value in encoded.dictionary.to_pylist()]
 
 
-def _unknown_ids(valid: pa.RecordBatch, preparer: Preparer) -> np.ndarray:
+def _unknown_ids(valid: pa.RecordBatch, recipe: Recipe, unknown_id: int | None) -> np.ndarray:
     """How many unknown ids each row has."""
     unknown = np.zeros(len(valid), np.int64)
-    for name in id_columns(preparer.recipe.layout, preparer.recipe.texts):
-        places = np.flatnonzero(numpy_of(valid[name].values) == preparer.encoder.unknown_id)
+    for name in id_columns(recipe.layout, recipe.texts) if unknown_id is not None else ():
+        places = np.flatnonzero(numpy_of(valid[name].values) == unknown_id)
         if len(places):
             unknown += np.diff(np.searchsorted(places, numpy_of(valid[name].offsets)))
     return unknown

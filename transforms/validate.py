@@ -35,7 +35,9 @@ class Verdicts:
     """The faults of a batch's rows."""
 
     rows: int
-    faults: list[tuple[str, str | None, str, np.ndarray]] = field(default_factory=list)  # Reason, column, message, rows.
+    faults: list[tuple[str, str | None, str, np.ndarray]] = field(
+        default_factory=list
+    )  # Reason, column, message, rows.
 
     def add(self, reason: str, column: str | None, mask: np.ndarray) -> None:
         if mask.any():
@@ -57,7 +59,8 @@ class Verdicts:
         for index in reversed(range(len(faults))):
             first[faults[index][3]] = index
         rows = np.flatnonzero(first >= 0)
-        return rows, [strings_of([fault[part] for fault in faults]).take(arrow_of(first[rows])) for part in range(3)]
+        reasons, columns, messages, _ = zip(*faults, strict=True) if faults else ((),) * 4
+        return rows, [strings_of(part).take(arrow_of(first[rows])) for part in (reasons, columns, messages)]
 
 
 @dataclass

@@ -61,6 +61,7 @@ class Part:
     first_row: int = 0
     groups: range | None = None  # Row groups or record batches; None is the whole source.
     share: float = 1.0  # Of the source, for scheduling and progress.
+    rows: int | None = None  # If known, for progress.
 
 
 @dataclass(frozen=True)

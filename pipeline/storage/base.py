@@ -23,8 +23,8 @@ class Store(Protocol):
     def stat(self, url: str) -> Entry | None:
         """The file at `url`; None for a folder or for nothing."""
 
-    def walk(self, folder: str, depth: int | None = None) -> list[Entry]:
-        """The files under `folder`, in any order, at most `depth` levels down. Empty if there is no such folder."""
+    def children(self, folder: str) -> tuple[list[Entry], list[str]]:
+        """The files and the URLs of the folders directly in `folder`, in any order. Empty if there is no such folder."""
 
     def content_key(self, entry: Entry) -> str:
         """A value that differs whenever the content does."""
@@ -47,3 +47,8 @@ class Store(Protocol):
 
     def delete(self, urls: Iterable[str]) -> None:
         """Remove files. Those already gone are no error."""
+
+
+class RemoteStore(Store, Protocol):
+    def swap(self, url: str, data: bytes, tag: str | None) -> bool:
+        """Write only if the object still has this tag, or for None, does not exist. Returns whether it wrote."""

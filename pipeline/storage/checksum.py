@@ -3,7 +3,7 @@
 import pyarrow as pa
 import xxhash
 
-BLOCK_BYTES = 1 << 22
+BLOCK_BYTES = 1 << 19  # Stays in the processor's cache between being read and being hashed.
 
 
 def checksum(file: pa.NativeFile) -> str:

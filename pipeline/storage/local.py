@@ -24,21 +24,13 @@ class LocalStore:
             return None
         return Entry(url, status.st_size, f"{status.st_ino}-{status.st_mtime_ns}-{status.st_ctime_ns}")
 
-    def walk(self, folder: str, depth: int | None = None) -> list[Entry]:
-        return self._walk(folder, depth, frozenset())
-
-    def _walk(self, folder: str, depth: int | None, above: frozenset[str]) -> list[Entry]:
-        real = os.path.realpath(folder)
-        if depth == 0 or real in above or not os.path.isdir(folder):
-            return []
-        entries = []
-        for child in list(os.scandir(folder)):
-            if child.is_dir():
-                entries += self._walk(child.path, depth and depth - 1, above | {real})
-            else:
-                # A broken link is listed, so that reading it fails instead of its rows going missing.
-                entries.append(self.stat(child.path) or Entry(child.path, 0, ""))
-        return entries
+    def children(self, folder: str) -> tuple[list[Entry], list[str]]:
+        if not os.path.isdir(folder):
+            return [], []
+        found = list(os.scandir(folder))
+        # A broken link is listed, so that reading it fails instead of its rows going missing.
+        files = [self.stat(child.path) or Entry(child.path, 0, "") for child in found if not child.is_dir()]
+        return files, [child.path for child in found if child.is_dir()]
 
     def content_key(self, entry: Entry) -> str:
         with self.open(entry) as file:
@@ -65,6 +57,7 @@ class LocalStore:
     def move_in(self, draft: Path, url: str) -> None:
         with draft.open("r+b") as file:
             os.fsync(file.fileno())
+        os.makedirs(os.path.dirname(url), exist_ok=True)
         draft.replace(url)
 
     def link(self, source: str, target: str) -> None:

@@ -34,7 +34,9 @@ class TokenizersEngine:
 
     def _library(self, texts: Ragged) -> Ragged:
         strings = [text.decode() for text in texts.to_bytes()]
-        return Ragged.from_lists([row.ids for row in self._backend().encode_batch_fast(strings, add_special_tokens=False)])
+        return Ragged.from_lists(
+            [row.ids for row in self._backend().encode_batch_fast(strings, add_special_tokens=False)]
+        )
 
     def detokenize(self, ids: list[int]) -> str:
         return self._backend().decode(ids, skip_special_tokens=False)

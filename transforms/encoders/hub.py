@@ -14,12 +14,12 @@ TOKENIZER_FILES = (
 )
 
 
-def _tokenizer_files(names: Iterable[str]) -> list[str]:
+def tokenizer_files(names: Iterable[str]) -> list[str]:
     return sorted(name for name in names if "/" not in name and any(fnmatch.fnmatch(name, p) for p in TOKENIZER_FILES))
 
 
 def in_folder(folder: Path) -> dict[str, Path]:
-    return {name: folder / name for name in _tokenizer_files(path.name for path in folder.iterdir() if path.is_file())}
+    return {name: folder / name for name in tokenizer_files(path.name for path in folder.iterdir() if path.is_file())}
 
 
 def on_hub(name: str) -> dict[str, Path]:
@@ -33,7 +33,7 @@ def on_hub(name: str) -> dict[str, Path]:
         return Path(path) if isinstance(path, str) else None
 
     def listing(version: str | None) -> list[str]:
-        return _tokenizer_files(hub.list_repo_files(repo, revision=version))
+        return tokenizer_files(hub.list_repo_files(repo, revision=version))
 
     def download(file: str, version: str | None) -> Path:
         return Path(hub.hf_hub_download(repo, file, revision=version))

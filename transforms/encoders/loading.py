@@ -63,8 +63,7 @@ class Tokenizer:
         return encoder
 
     def _unpack(self) -> dict[str, Path]:
-        folder = Path(tempfile.mkdtemp(prefix="tercet-"))
-        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+        folder = temporary_folder()
         for name, data in (self.packed or {}).items():
             (folder / name).write_bytes(zlib.decompress(data))
         return {name: folder / name for name in self.files}
@@ -82,11 +81,20 @@ class Tokenizer:
         if self.kind == "model":
             return sentencepiece_encoder.ModelFileEncoder(content, self.name)
         if self.kind == "options":
-            return sentencepiece_encoder.SentencePieceEncoder(options.SentencePieceOptions.from_json(content), self.name)
+            return sentencepiece_encoder.SentencePieceEncoder(
+                options.SentencePieceOptions.from_json(content), self.name
+            )
         feature = read_feature(json.loads(content), self.feature, self.level, self.name)
         if self.pretrained:
             return legacy.PretrainedEncoder(feature, self.pretrained.load())  # type: ignore[arg-type]
         return legacy.VocabularyEncoder(feature)
+
+
+def temporary_folder() -> Path:
+    """A folder for a tokenizer's files. It lasts as long as the process, since encoders read them lazily."""
+    folder = Path(tempfile.mkdtemp(prefix="tercet-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
 
 
 def load_encoder(
@@ -119,7 +127,10 @@ def find_tokenizer(
         found = _in_model(name, hub.on_hub(name), preferred_engine)
     if found.kind != "legacy" and (feature or level):
         raise ConfigError(f"--feature and --level are for Ludwig metadata, which {name} is not.")
-    possible = {"sentencepiece": found.model_file or found.kind in ("model", "options"), "transformers": found.kind == "hf"}
+    possible = {
+        "sentencepiece": found.model_file or found.kind in ("model", "options"),
+        "transformers": found.kind == "hf",
+    }
     if engine and not possible[engine]:
         raise ConfigError(f"{name} has no files for the {engine} engine. Leave out --engine.")
     return dataclasses.replace(found, engine=engine)

@@ -129,11 +129,11 @@ class SentencePieceOptions:
         return proto.SerializeToString()
 
     def _check_types(self) -> None:
+        containers = {"precompiled_normalization_data": bytes, "vocabulary": tuple}
         for option in dataclasses.fields(self):
             value = getattr(self, option.name)
-            expected = {"precompiled_normalization_data": bytes, "vocabulary": tuple}.get(option.name, Mapping)
-            expected = option.type if option.type in (bool, str) else expected
-            if not isinstance(value, expected) and not (value is None and option.default is None):  # type: ignore[arg-type]
+            expected: Any = option.type if option.type in (bool, str) else containers.get(option.name, Mapping)
+            if not isinstance(value, expected) and not (value is None and option.default is None):
                 raise ConfigError(f"{option.name} cannot be a {type(value).__name__}.")
         if self.model_type not in MODEL_TYPES:
             raise ConfigError(f"model_type must be 'bpe' or 'unigram', not {self.model_type!r}.")
@@ -143,7 +143,9 @@ class SentencePieceOptions:
                 raise ConfigError(f"the score of {token!r} is not a finite number: {score!r}.")
         for token, kind in (self.piece_types or {}).items():
             if kind not in list(PIECE_TYPES):
-                raise ConfigError(f"{token!r} has the unknown piece type {kind!r}. {suggestion(str(kind), PIECE_TYPES)}")
+                raise ConfigError(
+                    f"{token!r} has the unknown piece type {kind!r}. {suggestion(str(kind), PIECE_TYPES)}"
+                )
 
     def _check_tokens(self) -> None:
         counts, special = Counter(token for token, _ in self.vocabulary), self.special_tokens or {}
@@ -152,7 +154,9 @@ class SentencePieceOptions:
         if self.unk_token not in counts:
             raise ConfigError(f"the vocabulary lacks unk_token {self.unk_token!r}.")
         if self.byte_fallback and (missing := sorted(BYTE_TOKENS - counts.keys())):
-            raise ConfigError(f"byte_fallback needs all 256 byte tokens; {len(missing)} are missing, first {missing[0]}.")
+            raise ConfigError(
+                f"byte_fallback needs all 256 byte tokens; {len(missing)} are missing, first {missing[0]}."
+            )
         for role, wanted, token in (("bos", self.add_bos, self.bos_token), ("eos", self.add_eos, self.eos_token)):
             if wanted and token not in counts and token not in special:
                 raise ConfigError(f"add_{role} is set, but the vocabulary lacks {role}_token {token!r}.")

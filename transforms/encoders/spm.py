@@ -112,7 +112,9 @@ def _prepare(serialized: bytes, name: str, renumbering: Renumbering | None) -> _
     id_array = np.array(ids, np.int32)
 
     spec, kind = proto.normalizer_spec, proto.trainer_spec.model_type
-    marks_words = spec.add_dummy_prefix and spec.escape_whitespaces and not proto.trainer_spec.treat_whitespace_as_suffix
+    marks_words = (
+        spec.add_dummy_prefix and spec.escape_whitespaces and not proto.trainer_spec.treat_whitespace_as_suffix
+    )
     tables = None
     if marks_words and kind == UNIGRAM and spec.remove_extra_whitespaces and own["unk"] >= 0:
         tables = prepare_tables(_unigram_model(proto, pieces, ids, ids[own["unk"]]), rules)

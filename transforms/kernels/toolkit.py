@@ -38,7 +38,8 @@ def helper(function: F) -> F:
     return numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
 
 
-def _at(builder: Any, pointer: Any, index: Any, pointee: Any) -> Any:
+def _at(builder: Any, place: Any, pointee: Any) -> Any:
+    pointer, index = place
     return builder.bitcast(builder.gep(pointer, [index]), pointee.as_pointer())
 
 
@@ -46,7 +47,7 @@ def _unaligned_load(bits: int) -> Any:
     @intrinsic
     def load(_context: Any, pointer: Any, index: Any) -> Any:
         def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-            return builder.zext(builder.load(_at(builder, *arguments, ir.IntType(bits)), align=1), _I64)
+            return builder.zext(builder.load(_at(builder, arguments, ir.IntType(bits)), align=1), _I64)
 
         return types.uint64(pointer, types.int64), generate
 
@@ -61,7 +62,7 @@ def _compare32(comparison: str) -> Any:
     def compare(_context: Any, data: Any, index: Any, byte: Any) -> Any:
         def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
             vector = ir.VectorType(_I8, 32)
-            block = builder.load(_at(builder, arguments[0], arguments[1], vector), align=1)
+            block = builder.load(_at(builder, arguments[:2], vector), align=1)
             first = builder.insert_element(vector(ir.Undefined), builder.trunc(arguments[2], _I8), _I32(0))
             wanted = builder.shuffle_vector(first, first, ir.VectorType(_I32, 32)(None))
             return builder.zext(builder.bitcast(builder.icmp_unsigned(comparison, block, wanted), _I32), _I64)
@@ -90,7 +91,7 @@ def copy(_context: Any, target: Any, target_index: Any, source: Any, source_inde
     """`target[target_index:][:count] = source[source_index:][:count]`, for ranges that do not overlap."""
 
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
-        into, out_of = _at(builder, *arguments[:2], _I8), _at(builder, *arguments[2:4], _I8)
+        into, out_of = _at(builder, arguments[:2], _I8), _at(builder, arguments[2:4], _I8)
         size = builder.mul(arguments[4], _I64(target.dtype.bitwidth // 8))
         memcpy = builder.module.declare_intrinsic("llvm.memcpy", [into.type, out_of.type, _I64])
         builder.call(memcpy, [into, out_of, size, ir.IntType(1)(0)])
@@ -103,7 +104,7 @@ def prefetch(_context: Any, pointer: Any, index: Any) -> Any:
     """Start loading `pointer[index]` into the processor's cache."""
 
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
-        address = _at(builder, *arguments, _I8)
+        address = _at(builder, arguments, _I8)
         shape = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
         function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], shape)
         builder.call(function, [address, _I32(0), _I32(3), _I32(1)])

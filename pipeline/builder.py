@@ -1,0 +1,89 @@
+"""`build`: plans a build, runs what is not yet done, and returns its summary."""
+
+import os
+import time
+from collections.abc import Iterable
+from typing import Any
+
+from pipeline import tokenizers
+from pipeline.commit import commit, recall_summary
+from pipeline.conclude import Summary, passed
+from pipeline.config import configure
+from pipeline.header import make_header
+from pipeline.job import Job
+from pipeline.lock import locked
+from pipeline.manifest import find_manifest
+from pipeline.options import Config
+from pipeline.plan import make_plan, make_units
+from pipeline.preview import preview
+from pipeline.progress import progress_bar
+from pipeline.runners import Runner, choose_runner, import_beam
+from pipeline.stages import first_tasks
+from pipeline.storage import absolute
+from pipeline.workspace import Workspace
+from transforms.cache import digest
+from transforms.errors import StoreError
+
+PathLike = str | os.PathLike[str]
+
+
+def build(
+    inputs: PathLike | Iterable[PathLike] | None = None,
+    out: PathLike | None = None,
+    *,
+    quiet: bool = False,
+    **options: Any,
+) -> Summary:
+    """Build a dataset and return its summary. The options are the command's, as keywords.
+
+    Raises `ConfigError` for options that cannot work, `GateError` if the data fails a gate, and otherwise
+    `TercetError`. `beam_options` is a list of arguments for Beam, and `quiet` hides the progress bar.
+    """
+    started = time.perf_counter()
+    try:
+        config = configure({"paths": inputs, "out": out, **options})
+        summary = preview(config) if config.settings.dry_run else _build(config, quiet)
+    except OSError as error:
+        raise StoreError(f"the build stopped, and any earlier dataset is whole: {error}") from error
+    return summary | {"seconds": round(time.perf_counter() - started, 3)}
+
+
+def _build(config: Config, quiet: bool) -> Summary:
+    runner = choose_runner(config)
+    workspace = Workspace(absolute(config.settings.out or ""))
+    workspace.check_is_ours()
+    find_manifest(workspace)  # Refuses a dataset of a later format.
+    tokenizer = tokenizers.find_for(config.recipe)
+    header = make_header(config.recipe, config.settings, tokenizer)
+    code, known = header["code"], workspace.recall("surveys") or {}
+    plan = make_plan(config, known.get(code, {}))
+    header |= {"notes": header["notes"] + plan.notes, "skipped": plan.skipped}
+    recipe = {name: value for name, value in header["recipe"].items() if name not in ("tokenizer", "dedupe")}
+    shared_key = digest(recipe, tokenizer.key, code, plan.schema.serialize().to_pybytes(), len(plan.splits) > 1)
+
+    with locked(workspace, runner.detached) as lease:
+        if known != (surveys := {code: plan.surveys()}):
+            workspace.remember("surveys", surveys)
+        shipped = tokenizer if runner.in_process else tokenizer.portable()
+        job = Job(config.recipe, config.settings, shipped, plan.schema, tuple(plan.splits), lease)
+        tasks, fingerprint = first_tasks(job, make_units(plan.inputs, shared_key))
+        if runner.in_process and not fingerprint and all(task.receipt for task in tasks):
+            return commit(job, header, tasks)  # Starting Beam would take longer than all the rest.
+        import_beam()
+        from pipeline.graph import BuildDataset
+
+        with progress_bar(job, runner.in_process and not quiet):
+            return _run(runner, job, BuildDataset(job, header, tasks, fingerprint, spread=not runner.in_process))
+
+
+def _run(runner: Runner, job: Job, graph: Any) -> Summary:
+    try:
+        submission = runner.run(graph)
+    except Exception:
+        # The job fails when a gate does, so that a scheduler sees it. Its summary says more than the runner's error.
+        summary = recall_summary(job)
+        if not summary:
+            raise
+        return passed(summary)
+    summary = recall_summary(job)
+    return (passed(summary) if summary else {"out": job.workspace.url}) | submission

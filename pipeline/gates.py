@@ -1,0 +1,67 @@
+"""What stops a build from being published, and what only deserves a warning."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from pipeline.options import Settings
+from transforms.errors import listing
+from transforms.stats import OTHER, length_correlation
+
+DEFAULT_REJECT_RATE, SPARED_ROWS = 0.1, 100
+ALIGNED_CORRELATION = 0.5
+
+
+def failures(manifest: Mapping[str, Any], settings: Settings) -> list[str]:
+    counts, totals = manifest["counts"], manifest["stats"].get("totals", {})
+    found = []
+    if not counts["written"]:
+        found.append(f"no valid row was found among {counts['read']:,}{_causes(manifest['reasons'], manifest)}")
+    elif counts["written"] < settings.min_rows:
+        found.append(f"{counts['written']:,} rows were written, fewer than --min-rows {settings.min_rows}")
+    elif rejected := list(_over_reject_rate(manifest, settings.max_reject_rate)):
+        found += rejected[:5] + [f"so were too many rows of {len(rejected) - 5:,} more files"] * (len(rejected) > 5)
+    rates = [
+        ("rows were truncated", counts["truncated"], counts["written"], "truncated", settings.max_truncated_rate),
+        ("ids are unknown", totals.get("unknown", 0), totals.get("tokens", 0), "unknown", settings.max_unknown_rate),
+    ]
+    for what, part, whole, name, limit in rates:
+        if limit is not None and whole and part / whole > limit:
+            found.append(f"{part:,} of {whole:,} {what} ({part / whole:.2%}), over --max-{name}-rate {limit:g}")
+    return found
+
+
+def _over_reject_rate(manifest: Mapping[str, Any], given: float | None) -> Iterator[str]:
+    limit = DEFAULT_REJECT_RATE if given is None else given
+    whole = [{**manifest, "name": "the build"}] * (len(manifest["inputs"]) > 1)
+    for one in [*whole, *manifest["inputs"]]:
+        read, rejected = one["counts"]["read"], one["counts"]["rejected"]
+        if read >= (SPARED_ROWS if given is None else 1) and rejected / read > limit:
+            yield (
+                f"{rejected:,} of {read:,} rows of {one['name']} were rejected ({rejected / read:.1%}), "
+                f"over --max-reject-rate {limit:g}{_causes(one['reasons'], manifest)}"
+            )
+
+
+def _causes(reasons: Mapping[str, int], manifest: Mapping[str, Any]) -> str:
+    if not reasons:
+        return ""
+    main = max(reasons, key=reasons.__getitem__)
+    return f"; {reasons[main]:,} as {main} ({manifest['examples'][main][0]['message']})"
+
+
+def misalignment_warnings(alignments: Iterable[tuple[str, Mapping[str, Any]]]) -> list[str]:
+    """`alignments` holds each input's name, and its sums by language pair and system."""
+    warnings = []
+    for name, pairs in alignments:
+        suspects = [
+            f"{' '.join(part for part in (pair, system) if part and part != OTHER) or 'all rows'}: {correlation:.2f}"
+            for pair, systems in sorted(pairs.items())
+            for system, sums in sorted(systems.items())
+            if (correlation := length_correlation(sums)) is not None and correlation < ALIGNED_CORRELATION
+        ]
+        if suspects:
+            warnings.append(
+                f"{name} looks misaligned. The lengths of translations and their sources usually correlate at 0.9 "
+                f"or more, but not here ({listing(suspects)})."
+            )
+    return warnings

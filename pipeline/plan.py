@@ -1,0 +1,132 @@
+"""Turns a build's sources into units of work, each named by a key of everything that its output depends on."""
+
+import importlib.metadata
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import xxhash
+
+import transforms
+from pipeline.discover import discover
+from pipeline.inputs import Surveyed, blaming, look_at, survey_key, survey_to_json
+from pipeline.options import Config
+from pipeline.sources.base import Part, Source
+from pipeline.storage import absolute, is_remote, store_for
+from pipeline.threads import thread_map
+from transforms.cache import digest, source_digest
+from transforms.columns import dataset_schema
+from transforms.errors import InputError
+from transforms.split import DEFAULT_SPLIT
+
+# With more sources than this, runs of small ones share a unit.
+FEW_SOURCES = 100
+SMALL_BYTES, PACK_BYTES, PACK_SOURCES = 1 << 20, 32 << 20, 128
+ID_LIBRARIES = ("sentencepiece", "tokenizers", "transformers")
+
+
+@dataclass(frozen=True)
+class Piece:
+    input: Surveyed
+    part: Part
+
+    @property
+    def size(self) -> float:
+        return self.input.size * self.part.share
+
+
+@dataclass(frozen=True)
+class Unit:
+    number: int  # Its place in the dataset.
+    key: str
+    pieces: tuple[Piece, ...]
+
+    @property
+    def size(self) -> float:
+        return sum(piece.size for piece in self.pieces)
+
+
+@dataclass(frozen=True)
+class Plan:
+    inputs: list[Surveyed]
+    skipped: list[dict[str, str]]  # The name of each unreadable file, and a message.
+    notes: list[str]
+    schema: pa.Schema
+    splits: list[str]
+
+    def surveys(self) -> dict[str, Any]:
+        """What a later build can pass to `make_plan`, to look only at what has changed."""
+        return {survey_key(one.source, one.content): survey_to_json(one.survey) for one in self.inputs}
+
+
+def code_version() -> str:
+    """Changes with the code that decides a shard's bytes, ours or a library's."""
+    here = Path(__file__).parent
+    ours = [
+        here / name for name in ("sources", "inputs.py", "plan.py", "work.py", "shards.py", "hashes.py", "dedupe.py")
+    ]
+    libraries = [pa.__version__, *map(importlib.metadata.version, ID_LIBRARIES)]
+    return digest(source_digest(Path(transforms.__file__).parent, *ours), libraries)
+
+
+def make_plan(config: Config, surveys: Mapping[str, Any]) -> Plan:
+    found = discover(config.inputs, config.settings.out and absolute(config.settings.out))
+    contents: dict[str, str] = {}  # Many systems share one source file.
+
+    def look(numbered: tuple[int, Source]) -> Surveyed | dict[str, str]:
+        number, source = numbered
+        try:
+            with blaming(source):
+                for entry in (file.entry for file in source.files if file.entry.url not in contents):
+                    contents[entry.url] = store_for(entry.url).content_key(entry)
+            content = digest(*(contents[file.entry.url] for file in source.files))
+            return look_at(number, source, config.recipe, content, surveys)
+        except InputError as error:
+            if not config.settings.skip_bad_files:
+                raise unreadable(error) from error
+            return {"name": source.name, "message": str(error)}
+
+    remote = any(is_remote(source.file.entry.url) for source in found.sources)
+    looks = thread_map(look, enumerate(found.sources), remote)
+    inputs = [one for one in looks if isinstance(one, Surveyed)]
+    shared = list(config.recipe.split or [DEFAULT_SPLIT])
+    named = (split for source in found.sources for split in ([source.split] if source.split else shared))
+    return Plan(
+        inputs,
+        [one for one in looks if isinstance(one, dict)],
+        found.notes,
+        dataset_schema(config.recipe, (one.columns for one in inputs)),
+        list(dict.fromkeys([*config.recipe.split, *named])),
+    )
+
+
+def unreadable(error: InputError) -> InputError:
+    return InputError(f"{str(error).rstrip('.')}. Replace or remove the file, or use --skip-bad-files.")
+
+
+def make_units(inputs: list[Surveyed], shared_key: str) -> list[Unit]:
+    """`shared_key` covers what all units depend on."""
+    return [
+        Unit(number, digest(shared_key, [(piece.input.key, piece.part) for piece in pieces]), tuple(pieces))
+        for number, pieces in enumerate(filter(None, _group(inputs)))
+    ]
+
+
+def _group(inputs: list[Surveyed]) -> Iterator[list[Piece]]:
+    pack: list[Piece] = []
+    size = 0
+    for one in inputs:
+        pieces = [Piece(one, part) for part in one.survey.parts]
+        if len(inputs) <= FEW_SOURCES or one.size >= SMALL_BYTES:
+            yield from (pack, *([piece] for piece in pieces))
+            pack, size = [], 0
+            continue
+        pack += pieces
+        size += one.size
+        # A hash of the name ends a pack, so adding or removing a file leaves the other packs as they were.
+        if size >= PACK_BYTES or xxhash.xxh64_intdigest(ascii(one.source.name).encode()) % PACK_SOURCES == 0:
+            yield pack
+            pack, size = [], 0
+    yield pack

@@ -1,0 +1,55 @@
+"""Finds a build's tokenizer, which may lie in an object store, and describes it for the manifest."""
+
+import dataclasses
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from pipeline.storage import absolute, is_remote, store_for
+from transforms.encoders.base import Encoder
+from transforms.encoders.hub import tokenizer_files
+from transforms.encoders.loading import Tokenizer, temporary_folder
+from transforms.errors import ConfigError
+from transforms.recipe import Recipe
+
+
+def find_for(recipe: Recipe) -> Tokenizer:
+    if not is_remote(recipe.tokenizer):
+        return recipe.find_tokenizer()
+    url = absolute(recipe.tokenizer)
+    store = store_for(url)
+    folder, _, file = url.rpartition("/") if store.stat(url) else (url, "", "")
+    names = [os.path.basename(entry.url) for entry in store.children(folder)[0]]
+    if not names:
+        raise ConfigError(f"tokenizer {recipe.tokenizer} does not exist.")
+    local = temporary_folder()
+    for name in {*tokenizer_files(names), file} - {""}:
+        (local / name).write_bytes(store.read(f"{folder}/{name}"))
+    try:
+        found = dataclasses.replace(recipe, tokenizer=str(local / file)).find_tokenizer()
+    except ConfigError as error:
+        raise ConfigError(str(error).replace(str(local), folder)) from error
+    note = found.note and found.note.replace(str(local), folder)
+    return dataclasses.replace(found, name=recipe.tokenizer, note=note)
+
+
+def describe(tokenizer: Tokenizer, encoder: Encoder) -> dict[str, Any]:
+    name, fixed = tokenizer.name, encoder.fixed_rows
+    return {
+        "name": name,
+        "location": absolute(name) if os.path.exists(os.path.expanduser(name)) else name,
+        "hash": tokenizer.key,
+        "vocab_size": encoder.vocab_size,
+        "pad_id": encoder.pad_id,
+        "unknown_id": encoder.unknown_id,
+        "fixed_rows": fixed and dataclasses.asdict(fixed),
+    }
+
+
+def encoder_of(manifest: Mapping[str, Any]) -> Encoder:
+    """The encoder that built a dataset, if it can still be found unchanged."""
+    described = manifest["tokenizer"]
+    tokenizer = find_for(Recipe.of(manifest["recipe"] | {"tokenizer": described["location"]}))
+    if tokenizer.key != described["hash"]:
+        raise ConfigError(f"tokenizer {described['location']} has changed since the dataset was built.")
+    return tokenizer.load()

@@ -1,0 +1,70 @@
+"""`PrepareTriples`: the preparation of a build, as a step in your own Beam pipeline."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.metrics import Metrics
+
+from transforms.elements import prepare_elements
+from transforms.encoders.loading import Tokenizer
+from transforms.option import option_error, refuse_unknown
+from transforms.prepare import preparer_for
+from transforms.recipe import Recipe
+from transforms.schema import parse_columns
+
+VALID, REJECTS = "valid", "rejects"
+NAMESPACE = "tercet"
+BATCH_ROWS = 4096
+LOCAL_RUNNERS = ("FnApiRunner", "SwitchingDirectRunner", "BundleBasedDirectRunner")
+
+
+class PrepareTriples(beam.PTransform):
+    """Validates and tokenizes RecordBatches, or rows as dicts, into the outputs `.valid` and `.rejects`.
+
+    Elements come out in the form they went in. The options are a build's, up to `split`, which adds a column of that
+    name. Counters in the namespace "tercet" are `read`, `written`, `rejected`, `truncated` and `rejected_<reason>`.
+    """
+
+    def __init__(self, tokenizer: Any = None, *, column: Any = (), **options: Any) -> None:
+        super().__init__()
+        refuse_unknown(options, Recipe.names())
+        self.recipe = Recipe(tokenizer=tokenizer, **options)
+        with option_error("column"):
+            self._chosen = parse_columns(column)
+        self.tokenizer = self.recipe.find_tokenizer()
+        preparer_for(self.recipe, self.tokenizer)  # So that what cannot work is refused before the job starts.
+        if self.tokenizer.note:
+            warnings.warn(self.tokenizer.note, stacklevel=2)
+
+    def expand(self, elements: beam.PCollection) -> Any:
+        is_local = type(elements.pipeline.runner).__name__ in LOCAL_RUNNERS
+        prepare = _Prepare(self.recipe, self.tokenizer if is_local else self.tokenizer.portable(), self._chosen)
+        return elements | "Batch" >> batched() | "Prepare" >> beam.ParDo(prepare).with_outputs(REJECTS, main=VALID)
+
+
+def batched() -> beam.PTransform:
+    """Dict rows in lists of thousands. A RecordBatch is not held back."""
+
+    def size(element: Any) -> int:
+        return 1 if isinstance(element, Mapping) else BATCH_ROWS
+
+    return beam.BatchElements(BATCH_ROWS, BATCH_ROWS, element_size_fn=size, record_metrics=False)
+
+
+class _Prepare(beam.DoFn):
+    def __init__(self, recipe: Recipe, tokenizer: Tokenizer, chosen: Mapping[str, str]) -> None:
+        self._recipe, self._tokenizer, self._chosen = recipe, tokenizer, chosen
+
+    def setup(self) -> None:
+        self._preparer = preparer_for(self._recipe, self._tokenizer)
+
+    def process(self, elements: Any) -> Iterator[Any]:
+        for outputs in prepare_elements(elements, self._preparer, self._chosen):
+            reasons = {f"rejected_{reason}": count for reason, count in outputs.figures["reasons"].items()}
+            for name, count in (outputs.figures["counts"] | reasons).items():
+                if name != "duplicates":
+                    Metrics.counter(NAMESPACE, name).inc(count)
+            yield from outputs.valid
+            yield from (beam.pvalue.TaggedOutput(REJECTS, rejects) for rejects in outputs.rejects)
