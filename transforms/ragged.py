@@ -22,7 +22,7 @@ def offsets_of(lengths: np.ndarray) -> np.ndarray:
 
 
 def arrow_of(values: np.ndarray) -> pa.Array:
-    """A NumPy vector as an Arrow array. `pa.array` would import pandas, if installed, which takes a third of a second."""
+    """A NumPy vector as an Arrow array. `pa.array` would import pandas, if installed, which is slow."""
     if values.dtype == bool:
         return pa.Array.from_buffers(pa.bool_(), len(values), [None, pa.py_buffer(np.packbits(values, None, "little"))])
     buffer = pa.py_buffer(np.ascontiguousarray(values))

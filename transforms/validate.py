@@ -78,7 +78,7 @@ class Checked:
 
 
 def check(fields: Mapping[str, pa.Array], recipe: Recipe, damage: Damage, allow_blank: bool = False) -> Checked:
-    """`fields` are `plain` arrays of equal length. Texts that the recipe does not need are looked at, but not judged."""
+    """`fields` are `plain` arrays of equal length. Texts that the recipe does not need are seen, but not judged."""
     checked = Checked(Verdicts(len(fields["hyp"])))
     for row, (column, message) in damage.items():
         checked.verdicts.faults.append(("bad_record", column, message, np.array([row])))

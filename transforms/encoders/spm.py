@@ -8,6 +8,7 @@ import numpy as np
 import sentencepiece
 
 from transforms.cache import digest, prepared
+from transforms.encoders.model_proto import BPE, CONTROL, NORMAL, UNIGRAM, UNKNOWN, UNUSED, USER_DEFINED, parse_model
 from transforms.encoders.splitting import word_by_word
 from transforms.encoders.unigram import FastUnigram
 from transforms.encoders.unigram_tables import MARK, UnigramModel, UnigramTables, normalization_rules, prepare_tables
@@ -16,8 +17,6 @@ from transforms.lazy import once
 from transforms.memo import Tokenize
 from transforms.ragged import Ragged, offsets_of
 
-NORMAL, UNKNOWN, CONTROL, USER_DEFINED, UNUSED, BYTE = range(1, 7)
-UNIGRAM, BPE = 1, 2
 # Ties that the library settles by rounding. If a release rounds otherwise, these show it and the kernel is not used.
 TIE_PROBES = [
     f"{'so it goes on and on ' * repeats}{tail}".encode()
@@ -63,19 +62,6 @@ class SentencePieceModel:
 
     def detokenize(self, ids: list[int]) -> str:
         return self._processor().decode([self._library_ids()[token] for token in ids])
-
-
-def parse_model(serialized: bytes, name: str) -> Any:
-    from google.protobuf.message import DecodeError
-    from sentencepiece.sentencepiece_model_pb2 import ModelProto
-
-    try:
-        proto = ModelProto.FromString(serialized)
-    except DecodeError as error:
-        raise ConfigError(f"{name} is not a SentencePiece model, or is cut off.") from error
-    if not proto.pieces:
-        raise ConfigError(f"{name} is not a SentencePiece model: it has no pieces.")
-    return proto
 
 
 def _load(serialized: bytes, name: str, silenced: Collection[int]) -> Any:

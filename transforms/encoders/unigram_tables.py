@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import sentencepiece
 
+from transforms.encoders.model_proto import new_model
 from transforms.encoders.trie import build_trie, number_characters
 from transforms.errors import ConfigError
 from transforms.kernels import constants as c
@@ -116,11 +118,8 @@ def normalization_rules(charsmap: bytes, name: str) -> dict[str, str]:
 
 def charsmap_normalizer(charsmap: bytes) -> Any:
     """The library's normalizer, set to apply the rules and leave spaces alone."""
-    import sentencepiece
-    from sentencepiece.sentencepiece_model_pb2 import ModelProto
-
     spaces = dict.fromkeys(["add_dummy_prefix", "escape_whitespaces", "remove_extra_whitespaces"], False)
-    proto = ModelProto(normalizer_spec={"precompiled_charsmap": charsmap, **spaces})
+    proto = new_model(normalizer_spec={"precompiled_charsmap": charsmap, **spaces})
     return sentencepiece.SentencePieceNormalizer(model_proto=proto.SerializeToString())
 
 

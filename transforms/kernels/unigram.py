@@ -43,7 +43,7 @@ from transforms.kernels.toolkit import (
 U = np.uint64
 KEY_BYTES, MEMO_IDS = 31, 7
 SLOT_SHIFT = U(64 - (MEMO_ENTRIES.bit_length() - 1))
-# A memo entry's tag is `horizon << 4 | has_unknown << 3 | id count`. It serves a word at most `horizon` ids into a text.
+# A memo entry's tag is `horizon << 4 | has_unknown << 3 | id count`. It holds less than `horizon` ids into a text.
 FAR = 1 << 26
 # The library starts its float32 score afresh at this size, which we leave to it.
 SCORE_RESET = 100_000.0
