@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from pipeline.builder import build
     from pipeline.dataset import open_dataset
+    from pipeline.loader.collator import Collator
 
 __version__ = "0.1.0"
-__all__ = ["build", "open_dataset"]
-_HOMES = {"build": "builder", "open_dataset": "dataset"}
+__all__ = ["Collator", "build", "open_dataset"]
+_HOMES = {"build": "builder", "open_dataset": "dataset", "Collator": "loader.collator"}
 
 
 def __getattr__(name: str) -> Any:

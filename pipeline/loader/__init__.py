@@ -1,0 +1,1 @@
+"""From a split's memory-mapped shards to padded batches."""

@@ -1,0 +1,59 @@
+"""Padded batches of a split's rows, and an epoch of them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from pipeline.loader.epoch import Plan
+from pipeline.loader.padding import IdColumn, joined
+from transforms.ragged import arrow_of, numpy_of
+
+Batch = dict[str, Any]
+Picker = Callable[[np.ndarray], Any]  # From row indexes to a column's values.
+
+
+def picker(column: pa.ChunkedArray) -> Picker:
+    """Numbers and booleans come as an array, unless some are null. Anything else comes as a list."""
+    kind = column.type
+    if not column.null_count and (pa.types.is_integer(kind) or kind in (pa.float32(), pa.float64(), pa.bool_())):
+        return joined(column.chunks, numpy_of(pa.nulls(0, kind)).dtype).take
+    whole = (column.cast(pa.large_string()) if kind == pa.string() else column).combine_chunks()
+    return lambda rows: whole.take(arrow_of(rows)).to_pylist()
+
+
+def model_inputs(columns: Sequence[IdColumn], labels: np.ndarray | None, rows: np.ndarray, multiple: int) -> Batch:
+    """What a model's `forward` takes: ids, attention masks and, if there are any, labels."""
+    batch: Batch = {}
+    for column in columns:
+        batch |= column.pad(rows, multiple)
+    if labels is not None:
+        batch["labels"] = labels[rows]
+    return batch
+
+
+@dataclass
+class Batches(Iterator[Batch]):
+    """One rank's batches of an epoch. `len` counts the whole epoch, and `position` is the `start` to resume from."""
+
+    _plan: Plan
+    _gather: Callable[[np.ndarray], Batch]
+    _tensor: Callable[[np.ndarray], Any]
+    _marks_fillers: bool
+    position: int
+
+    def __len__(self) -> int:
+        return len(self._plan.starts)
+
+    def __next__(self) -> Batch:
+        plan = self._plan
+        if self.position >= len(plan.starts):
+            raise StopIteration
+        start, end = plan.starts[self.position], plan.ends[self.position]
+        batch = self._gather(plan.order[start:end])
+        if self._marks_fillers:
+            batch["filler"] = np.arange(start, end) >= plan.first_filler
+        self.position += 1
+        return {name: self._tensor(part) if isinstance(part, np.ndarray) else part for name, part in batch.items()}

@@ -1,0 +1,1 @@
+"""The loader's kernels. `transforms.native` compiles and loads them."""
