@@ -45,10 +45,7 @@ class Shard:
     def content(self) -> pa.Buffer:
         """The file, memory-mapped. The mapping holds no file descriptor, and outlives the file's name."""
         try:
-            if is_remote(self.url) and not os.path.exists(self.local):
-                content = self._download()
-            else:
-                content = _map(self.local)
+            content = self._download() if is_remote(self.url) and not os.path.exists(self.local) else _map(self.local)
         except FileNotFoundError:
             raise self.fault("is missing") from None
         if content.size != self.size:

@@ -1,0 +1,54 @@
+"""A row's ids, taken apart into its segments and decoded."""
+
+import itertools
+from collections.abc import Mapping
+from typing import Any
+
+from pipeline.loader.padding import RowShape
+from pipeline.manifest import Manifest
+from pipeline.tokenizers import encoder_of
+from transforms.encoders.base import Encoder
+from transforms.errors import TercetError
+from transforms.frame import Ids
+from transforms.layouts import LAYOUTS
+from transforms.prepare import Preparer
+from transforms.recipe import MIXED, Recipe
+from transforms.texts import as_texts
+
+
+def describe_segments(manifest: Manifest, row: Mapping[str, Any]) -> dict[str, Any]:
+    """`segments`, and under `undecoded` why they have no text, if the tokenizer cannot be had."""
+    recipe = Recipe.of(manifest["recipe"])
+    joint = LAYOUTS[recipe.layout].joint
+    input_format = row["input_format"] if recipe.input_format == MIXED else recipe.input_format
+    names, lengths = manifest["segments"][input_format], row["segment_lengths"]
+    if joint:
+        bounds = itertools.pairwise(itertools.accumulate(lengths, initial=0))
+        parts = [row["input_ids"][start:end] for start, end in bounds]
+    else:
+        on_left, columns = RowShape.of(manifest).on_left, (row[f"{name}_input_ids"] for name in names)
+        parts = [ids[len(ids) - kept :] if on_left else ids[:kept] for ids, kept in zip(columns, lengths, strict=True)]
+    segments = [
+        {"name": name, "ids": ids, "removed": full - len(ids), "text": None, "removed_text": None}
+        for name, ids, full in zip(names, parts, row["full_lengths"], strict=True)
+    ]
+    try:
+        encoder = encoder_of(manifest)
+    except TercetError as error:
+        return {"segments": segments, "undecoded": str(error)}
+
+    markers = Preparer(recipe, encoder).assemblers[input_format].frame.markers
+    for segment, (_, closing) in zip(segments, markers, strict=True):
+        segment["text"] = encoder.decode([segment["ids"]], keep_special=True)[0]
+        if segment["removed"] and (text := row.get(segment["name"])) is not None:
+            segment["removed_text"] = _removed_text(encoder, joint, text, segment, closing)
+    return {"segments": segments, "undecoded": None}
+
+
+def _removed_text(encoder: Encoder, joint: bool, text: str, segment: Mapping[str, Any], closing: Ids) -> str:
+    ids = (encoder.tokenize if joint else encoder.tokenize_verbatim)(as_texts([text])).flat.tolist()
+    # A cut at the row's tail takes the closing markers too, and those are not part of the text.
+    kept = tuple(segment["ids"])
+    closed = max(count for count in range(len(closing) + 1) if kept[len(kept) - count :] == closing[:count])
+    lost = segment["removed"] - (len(closing) - closed)
+    return encoder.decode([ids[max(len(ids) - lost, 0) :]], keep_special=True)[0]

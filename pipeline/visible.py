@@ -1,0 +1,13 @@
+"""Users' text, made fit to show."""
+
+import re
+
+# Controls, line separators, overrides of the writing direction, and the surrogates of file names that are not UTF-8.
+_HIDDEN = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def visible(text: str, most: int | None = None) -> str:
+    """The text with escapes for characters that could steer a terminal or a page. A long one loses its middle."""
+    if most and len(text) > most:
+        text = f"{text[: most // 2]}…{text[-(most // 2) :]}"
+    return _HIDDEN.sub(lambda found: ascii(found[0])[1:-1], text)
