@@ -10,7 +10,7 @@ from benchmarks.harness import ROOT, Bench
 from pipeline.threads import usable_cores
 
 # Each is a module with `run(bench)`, which yields rows.
-SUITES = ("encoders", "interfaces", "builds", "layouts", "file_types", "rebuilds", "scaling", "loader")
+SUITES = ("encoders", "interfaces", "builds", "layouts", "file_types", "rebuilds", "scaling", "loader", "parity")
 
 parser = argparse.ArgumentParser("./run.sh bench", description=__doc__)
 parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)} (default: all)")

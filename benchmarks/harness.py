@@ -85,6 +85,10 @@ class Bench:
 
         return run
 
+    def peer(self, script: str, shards: Path, *fields: str) -> Callable[[], Timing]:
+        python = self.full_python if script == "datasets_map" else sys.executable
+        return self.process(python, self.shared / f"peers/{script}.py", shards, self.out, *fields)
+
     def build(self, *words: object, fresh: bool = True, env: dict[str, str] | None = None) -> Callable[[], Timing]:
         return self.process(sys.executable, "-m", "pipeline", "build", *words, "-o", self.out, fresh=fresh, env=env)
 

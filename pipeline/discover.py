@@ -8,7 +8,7 @@ from pipeline.options import Input
 from pipeline.paths import Match, expand, files_under
 from pipeline.sources import FILE_TYPES, aligned, extension_of, type_of, wmt
 from pipeline.sources.base import Dialect, File, Source
-from transforms.errors import ConfigError, listing
+from transforms.errors import ConfigError, listing, suggestion
 
 # What tools keep beside their data, under an extension that data could have.
 SIDE_FILES = frozenset(["dataset_dict.json", "dataset_info.json", "dataset_infos.json", "state.json", "manifest.json"])
@@ -22,12 +22,11 @@ class Discovery:
 
 
 def discover(inputs: tuple[Input, ...], out: str | None) -> Discovery:
-    found = Discovery()
+    found, pairs = Discovery(), set[str]()
     for spec in inputs:
         dialect = Dialect(spec.header, spec.quoting, spec.encoding, spec.separator, spec.decimal)
         sources = [source for path in spec.paths for source in _at_path(path, spec, out, found.notes)]
-        if spec.reference and not any(source.aligned for source in sources):
-            raise ConfigError("--reference chooses among the references of a WMT folder, and no input is one.")
+        pairs |= {str(source.constants["lp"]) for source in sources if source.aligned}
         unique: dict[str, Source] = {}
         for source in [*sources, *(_aligned(spec, out) if spec.hyp else ())]:
             if unique.setdefault(source.file.entry.url, source) is not source:
@@ -42,6 +41,9 @@ def discover(inputs: tuple[Input, ...], out: str | None) -> Discovery:
             )
             for source in unique.values()
         ]
+    for pair in {pair for spec in inputs for pair in spec.reference} - pairs:
+        hint = suggestion(pair, sorted(pairs)) if pairs else "It is for WMT folders, and no input is one."
+        raise ConfigError(f"--reference names the pair {pair!r}, which is not among the inputs. {hint}")
     return found
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from pipeline.sources import reader_for
+from pipeline.sources import decimals, reader_for
 from pipeline.sources.base import Part, Source, Survey
 from pipeline.storage import is_remote, store_for
 from transforms.cache import digest
@@ -101,6 +101,7 @@ def look_at(number: int, source: Source, recipe: Recipe, content: str, known: Ma
         stored = known.get(survey_key(source, content))
         survey = _survey_from_json(stored) if stored else reader_for(source.file_type).survey(source)
         chosen = {} if source.aligned else source.columns
+        decimals.require_clear_scores(survey.how, recipe.labels)
         return Surveyed(
             number, source, content, survey, map_columns(_with_constants(survey.schema, source), recipe, chosen)
         )

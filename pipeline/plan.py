@@ -119,7 +119,7 @@ def _group(inputs: list[Surveyed]) -> Iterator[list[Piece]]:
     size = 0
     for one in inputs:
         pieces = [Piece(one, part) for part in one.survey.parts]
-        if len(inputs) <= FEW_SOURCES or one.size >= SMALL_BYTES:
+        if len(inputs) <= FEW_SOURCES or one.size >= SMALL_BYTES or len(pieces) > 1:
             yield from (pack, *([piece] for piece in pieces))
             pack, size = [], 0
             continue

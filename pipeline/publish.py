@@ -19,6 +19,7 @@ from pipeline.workspace import (
     FAILED,
     MANIFEST,
     PART,
+    PRIVATE,
     RECEIPTS,
     REJECTS,
     REPORT,
@@ -61,6 +62,8 @@ def publish(lease: Lease, manifest: Manifest, report: str, places: Mapping[str, 
             f"{folder}/{name}" for folder in folders for name in workspace.files(folder) if OWN_FILE.fullmatch(name)
         )
         stale = [workspace.at(path) for path in paths if path not in current]
+        # Naming a file in each dropped folder removes one that an interrupted build left empty.
+        stale += [workspace.at(f"{folder}/{INFO}") for folder in folders if folder not in manifest["splits"]]
         lease.renew()
         for lists_shards in (True, False):
             workspace.store.delete(url for url in stale if url.endswith(STATE) == lists_shards)
@@ -83,7 +86,8 @@ def prune(workspace: Workspace, manifest: Manifest, receipts: Mapping[str, Mappi
     files = (file for receipt in receipts.values() if receipt for file in receipt["files"])
     needed = {short(file) for file in files if file["kind"] != "shard"} | {f"{key}.json" for key in receipts}
     found = (item for folder in (RECEIPTS, STAGED, DRAFTS) for item in workspace.files(folder).items())
-    workspace.store.delete([entry.url for name, entry in found if name not in needed])
+    litter = [entry.url for name, entry in workspace.files(PRIVATE).items() if OWN_FILE.fullmatch(name)]
+    workspace.store.delete([*litter, *(entry.url for name, entry in found if name not in needed)])
     _forget_failure(workspace)
     if workspace.is_remote:
         places = workspace.locate([REJECTS, *manifest["splits"]])

@@ -25,8 +25,8 @@ def tally(counts: Mapping[str, int]) -> str:
 
 
 def _outcome(summary: Mapping[str, Any]) -> Iterator[str]:
-    counts, shards = summary["counts"], summary["shards"]
-    yield f"Wrote {counts['written']:,} of {counts['read']:,} rows to {_near(summary['out'])} in {summary['seconds']:.1f} s."
+    counts, shards, out = summary["counts"], summary["shards"], _near(summary["out"])
+    yield f"Wrote {counts['written']:,} of {counts['read']:,} rows to {out} in {summary['seconds']:.1f} s."
     yield f"  splits      {tally(summary['splits'])}"
     if len(summary["splits"]) > 1:
         yield f"  overlap     {summary['overlap']:,} sources or references are in more than one split"

@@ -121,6 +121,8 @@ def carried_arrays(
 
 def convert(column: pa.Array, field: pa.Field) -> pa.Array:
     """A carried column in the dataset's type."""
+    if column.null_count == len(column):
+        return pa.nulls(len(column), field.type)
     column = plain(column)
     if field.type == pa.string():
         return as_text(column)

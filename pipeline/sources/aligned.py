@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from pipeline.sources.base import BATCH_BYTES, File, Part, Records, Source, Survey
 from pipeline.sources.cells import peek_lines, take_lines
-from pipeline.sources.decimals import DecimalSurvey, require_clear_scores, with_decimal_points
+from pipeline.sources.decimals import DecimalSurvey, with_decimal_points
 from pipeline.sources.text import COMPRESSED_SUFFIX, open_text
 from pipeline.sources.wmt import OUTPUT_NAME
 from transforms.errors import ConfigError, InputError
@@ -42,7 +42,6 @@ def survey(source: Source) -> Survey:
 
 
 def read(source: Source, survey: Survey, part: Part, needed: Mapping[str, int]) -> Iterator[Records]:
-    require_clear_scores(survey.how, needed)
     files = _files(source)
     with contextlib.ExitStack() as stack:
         windows = {

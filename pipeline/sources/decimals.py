@@ -1,6 +1,6 @@
 """Decimal commas and thousands separators in scores that come as text."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -73,7 +73,7 @@ class DecimalSurvey:
         return {"decimal": None, "decimal_doubt": doubt}
 
 
-def require_clear_scores(how: Mapping[str, Any], needed: Mapping[str, int]) -> None:
+def require_clear_scores(how: Mapping[str, Any], needed: Collection[str]) -> None:
     if "decimal_doubt" in how and any(name in needed for name in SCORES):
         raise ConfigError(f"{how['decimal_doubt']}. Name the decimal mark with --decimal point|comma.")
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from pipeline.sources.base import BATCH_BYTES, Part, Records, Source, Survey
 from pipeline.sources.cells import Rows, new_state, peek_lines, scan_rows, take_lines
-from pipeline.sources.decimals import DecimalSurvey, require_clear_scores, score_columns, with_decimal_points
+from pipeline.sources.decimals import DecimalSurvey, score_columns, with_decimal_points
 from pipeline.sources.dialect import Head, read_head
 from pipeline.sources.kernels import constants as c
 from pipeline.sources.text import open_text
@@ -67,7 +67,6 @@ def survey(source: Source) -> Survey:
 
 def read(source: Source, survey: Survey, part: Part, needed: Mapping[str, int]) -> Iterator[Records]:
     how, names = survey.how, survey.schema.names
-    require_clear_scores(how, needed)
     scores = score_columns(names, source.columns)
     for rows in _scan(source, how, len(names)):
         columns = [rows.strings(column) for column in range(len(names))]

@@ -48,7 +48,7 @@ def read_head(source: Source) -> Head:
     if hint := _EXCEL_HINT.fullmatch(lines[0]):
         separators, lines[0] = _checked(hint[1]), ""
     if source.dialect.separator:
-        separators = _checked(source.dialect.separator)
+        separators = source.dialect.separator
 
     given = source.dialect.header
     header = _given_header(lines, separators, given) if given else _find_header(lines, separators, source.columns)
@@ -91,7 +91,6 @@ def _refuse_other_line_ends(header: str) -> None:
 
 
 def _checked(separator: str) -> str:
-    separator = {"tab": "\t", "\\t": "\t"}.get(separator, separator)
     if len(separator) != 1 or not separator.isascii() or separator in '"\r\n':
         raise ConfigError(f"{separator!r} cannot separate cells. Give --separator one ASCII character, or tab.")
     return separator

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from pipeline.sources.base import BATCH_BYTES, Part, Records, Source, Survey
 from pipeline.sources.cells import Cells, Rows, new_state, scan_rows
-from pipeline.sources.decimals import DecimalSurvey, require_clear_scores, score_columns, with_decimal_points
+from pipeline.sources.decimals import DecimalSurvey, score_columns, with_decimal_points
 from pipeline.sources.kernels import constants as c
 from pipeline.sources.text import LineTooLong, Window, open_text
 from transforms.errors import InputError
@@ -108,7 +108,6 @@ def survey(source: Source) -> Survey:
 
 def read(source: Source, survey: Survey, part: Part, needed: Mapping[str, int]) -> Iterator[Records]:
     schema, how = survey.schema, survey.how
-    require_clear_scores(how, needed)
     keys = _Keys(source.columns, schema.names, how["other_keys"])
     scores = score_columns(schema.names, source.columns)
     with open_text(source.file, source.dialect.encoding, BATCH_BYTES) as window:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from pipeline.sources.base import File, Source
 from pipeline.sources.text import COMPRESSED_SUFFIX
-from transforms.errors import ConfigError, suggestion
+from transforms.errors import ConfigError
 
 _LP = r"(?P<lp>[^./]+-[^./]+)"
 _TEST_SET = rf"(?P<test_set>[^/]+?)\.{_LP}"
@@ -86,9 +86,7 @@ def _check_references(references: Mapping[str, str], pairs: Mapping[tuple[str, s
     for (lp, _), pair in pairs.items():
         known[lp].update(pair["ref"])
     for lp, name in references.items():
-        if lp not in known:
-            raise ConfigError(f"--reference names the pair {lp!r}, which is not here. {suggestion(lp, sorted(known))}")
-        if name not in known[lp]:
+        if lp in known and name not in known[lp]:  # Another folder may hold the other pairs.
             raise ConfigError(
                 f"--reference names {name!r} for {lp}, whose references are: {', '.join(sorted(known[lp])) or 'none'}."
             )

@@ -18,13 +18,13 @@ class Entry:
 
 
 class Store(Protocol):
-    """Every write is atomic. A missing file is `FileNotFoundError`; any other failure is an `OSError` or `StoreError`."""
+    """Every write is atomic. A missing file is `FileNotFoundError`; other failures are `OSError` or `StoreError`."""
 
     def stat(self, url: str) -> Entry | None:
         """The file at `url`; None for a folder or for nothing."""
 
     def children(self, folder: str) -> tuple[list[Entry], list[str]]:
-        """The files and the URLs of the folders directly in `folder`, in any order. Empty if there is no such folder."""
+        """The files and the URLs of the folders directly in `folder`, in any order. Empty if it does not exist."""
 
     def content_key(self, entry: Entry) -> str:
         """A value that differs whenever the content does."""

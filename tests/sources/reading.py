@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from pipeline.sources import aligned, delimited, jsonl
+from pipeline.sources import aligned, decimals, delimited, jsonl
 from pipeline.sources.base import Dialect, File, Source
 from pipeline.storage import store_for
 from transforms.schema import match_columns
@@ -50,6 +50,7 @@ def read_source(source, block=None, needed=()):
         survey = pickle.loads(pickle.dumps(reader.survey(source)))
         assert json.loads(json.dumps(survey.how)) == survey.how
         matched = match_columns(survey.schema.names, source.columns, needed)
+        decimals.require_clear_scores(survey.how, needed)
         batches = list(reader.read(source, survey, survey.parts[0], {name: matched[name] for name in needed}))
     result = Result(survey.schema, survey.how, batches=len(batches))
     for records in batches:

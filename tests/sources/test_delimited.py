@@ -130,7 +130,6 @@ def test_a_given_header(tmp_path, content):
         ("source,mt\na,b\n", {"header": ("src", "hyp")}, "line 1 is a header"),
         ("a,b,1\nsrc,mt,score\nx,y,2\n", {}, "line 1 above it looks like data"),
         ("a,b\nc,d\ne,f\nsrc,mt\n", {}, "looks like data"),
-        ("src,mt\n", {"separator": "::"}, "--separator"),
         ('src,mt\na,"Stop\nb,Go\nc,5"\n', {}, "line 2 joins lines.*--quoting"),
         ('"src"\t"mt"\n"a \\"b\\""\t"c"\n', {}, "header is quoted, but line 2.*--quoting"),
     ],

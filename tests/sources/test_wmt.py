@@ -59,7 +59,6 @@ def test_what_is_not_read_is_named():
 @pytest.mark.parametrize(
     ("paths", "references", "message"),
     [
-        (SINCE_2024, {"en-dee": "refA"}, "Did you mean 'en-de'"),
         (SINCE_2024, {"en-de": "refC"}, "refA, refB"),
         ([*SINCE_2024, "sources/en-de.txt.gz"], {}, "Remove one"),
         (["sources/a.txt", "system-outputs/b.txt"], {}, "--src"),

@@ -97,10 +97,25 @@ class HfModel:
     def _load_auto(self) -> Any:
         from transformers import AutoTokenizer
 
+        _mend_sentencepiece_protobuf()
         try:
             return AutoTokenizer.from_pretrained(next(iter(self._files.values())).parent, trust_remote_code=False)
         except Exception as error:  # Loaders for hundreds of models raise whatever they like.
             raise ConfigError(f"transformers cannot load a tokenizer from {self.name}: {error}") from error
+
+
+def _mend_sentencepiece_protobuf() -> None:
+    """transformers reads a `.model` with sentencepiece's protobuf classes, which refuse to load beside Beam's Google
+    Cloud clients. Its own copy of them does load."""
+    import sentencepiece
+    from google.protobuf.runtime_version import VersionError
+
+    try:
+        importlib.import_module("sentencepiece.sentencepiece_model_pb2")
+    except VersionError:
+        sentencepiece.sentencepiece_model_pb2 = importlib.import_module(
+            "transformers.utils.sentencepiece_model_pb2_new"
+        )
 
 
 def splits_like_t5(definition: Mapping[str, Any]) -> bool:

@@ -1,0 +1,106 @@
+"""`encoder.encode` on one core, from an empty memo, with its ids checked against the peer's."""
+
+import gc
+import json
+import os
+import re
+import subprocess
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import sentencepiece
+
+from benchmarks import corpora
+from benchmarks.harness import T5, XLMR, Bench, Row, Timing, call
+from transforms import SentencePieceEncoder, SentencePieceOptions, load_encoder
+from transforms.encoders.loading import find_tokenizer
+
+BERT, GPT2 = "google-bert/bert-base-multilingual-cased", "openai-community/gpt2"
+
+
+def model_file(name: str) -> Path:
+    found = find_tokenizer(name)
+    return found.files[found.model_file]
+
+
+def run(bench: Bench) -> Iterator[Row]:
+    from transformers import AutoTokenizer
+
+    os.environ["TOKENIZERS_PARALLELISM"] = "false"
+    wmt22, large = (corpora.distinct_texts(folder.glob("*.parquet")) for folder in (bench.wmt22, bench.large))
+    unspaced = [path for folder in (bench.wmt22, bench.large) for path in folder.glob("en-[jz][ah].parquet")]
+    sample = wmt22.take(np.arange(0, len(wmt22), 5))
+    where = "import mistral_common as package; print(package.__path__[0])"
+    mistral = Path(
+        subprocess.check_output([bench.full_python, "-c", where], text=True).strip(), "data/tokenizer.model.v1"
+    )
+
+    for what, path, texts, target in [
+        ("XLM-R, wmt22", model_file(XLMR), wmt22, 4),
+        ("XLM-R, large", model_file(XLMR), large, 4),
+        ("XLM-R, Chinese and Japanese", model_file(XLMR), corpora.distinct_texts(unspaced, ["hyp", "ref"]), 2),
+        ("T5, wmt22", model_file(T5), wmt22, None),
+        ("Mistral's BPE, wmt22", mistral, wmt22, None),
+    ]:
+        library = sentencepiece.SentencePieceProcessor(str(path))
+        peer = lambda texts, library=library: library.encode(texts, num_threads=1, return_type="numpy")  # noqa: E731
+        yield _row(bench, what, lambda path=path: load_encoder(path), "`sentencepiece`", peer, texts, target)
+
+    options, library = (
+        SentencePieceOptions.from_model(model_file(XLMR)),
+        sentencepiece.SentencePieceProcessor(str(model_file(XLMR))),
+    )
+    peer = lambda texts: library.encode(texts, num_threads=1, return_type="numpy")  # noqa: E731
+    yield _row(
+        bench, "XLM-R from options, wmt22", lambda: SentencePieceEncoder(options), "`sentencepiece`", peer, wmt22
+    )
+
+    for what, name in {"XLM-R": XLMR, "multilingual BERT": BERT, "GPT-2": GPT2}.items():
+        backend = AutoTokenizer.from_pretrained(name).backend_tokenizer
+        peer = lambda texts, backend=backend: [row.ids for row in backend.encode_batch_fast(texts)]  # noqa: E731
+        what = f"{what}, transformers engine, a fifth of wmt22"
+        yield _row(bench, what, lambda name=name: load_encoder(name, "transformers"), "`tokenizers`", peer, sample)
+
+    metadata = corpora.ludwig(bench) / "metadata.json"
+    loop = _plain_loop(json.loads(metadata.read_text())["text"])
+    yield _row(bench, "Ludwig metadata, wmt22", lambda: load_encoder(metadata), "regex and dict loop", loop, wmt22, 5)
+
+
+def _plain_loop(feature: dict[str, Any]) -> Callable[[list[str]], list[list[int]]]:
+    find, look_up, width = re.compile(r"\w+|[^\w\s]").findall, feature["str2idx"].get, feature["max_sequence_length"]
+    return lambda texts: [
+        ([1] + [look_up(token, 3) for token in find(text.lower())] + [0] + [2] * width)[:width] for text in texts
+    ]
+
+
+def _row(
+    bench: Bench,
+    what: str,
+    load: Callable[[], Any],
+    peer_name: str,
+    peer: Callable[[list[str]], Any],
+    texts: pa.Array,
+    target: float | None = None,
+) -> Row:
+    strings, results = texts.to_pylist(), {}
+
+    def ours() -> Timing:
+        encoder = load()
+        return call(lambda: results.update(ours=encoder.encode(strings)))()
+
+    def theirs() -> Timing:
+        results.pop("theirs", None)
+        gc.disable()  # Its many small objects would otherwise be charged for the collector's passes.
+        try:
+            return call(lambda: results.update(theirs=peer(strings)))()
+        finally:
+            gc.enable()
+
+    load().encode(["Compiled and cached."])
+    timings = bench.compare(ours, theirs)
+    if results["ours"] != pa.array(results["theirs"], pa.list_(pa.int32())):
+        raise AssertionError(f"{what}: the ids differ from those of {peer_name}")
+    return Row(f"`encode`: {what}", timings[0], peer_name, timings[1], at_least=target)

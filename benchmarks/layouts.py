@@ -1,0 +1,24 @@
+"""A build of wmt22 in each layout, and with each kind of tokenizer."""
+
+from collections.abc import Iterator
+
+from benchmarks import corpora
+from benchmarks.harness import T5, Bench, Row
+
+
+def run(bench: Bench) -> Iterator[Row]:
+    cases = {
+        "`comet`": (["--layout", "comet"], 2),
+        "`separate`": (["--layout", "separate"], 2),
+        "`metricx23` with T5": (["--layout", "metricx23", "--tokenizer", T5], None),
+        "`metricx24` with T5": (["--layout", "metricx24", "--tokenizer", T5], 3),
+        "`mixed`": (["--input-format", "mixed"], None),
+        "`unite` with Ludwig metadata": (["--tokenizer", corpora.ludwig(bench) / "metadata.json"], None),
+    }
+    for options, _ in cases.values():
+        bench.build(corpora.first_rows(bench, 100), *options)()  # Fills the cache.
+    unite, *others = bench.compare(
+        bench.build(bench.wmt22), *(bench.build(bench.wmt22, *options) for options, _ in cases.values())
+    )
+    for (what, (_, target)), timing in zip(cases.items(), others, strict=True):
+        yield Row(f"build, wmt22, {what}", timing, "`unite`", unite, at_most=target)
