@@ -8,7 +8,8 @@ from transforms.errors import listing
 from transforms.stats import OTHER, length_correlation
 
 DEFAULT_REJECT_RATE, SPARED_ROWS = 0.1, 100
-ALIGNED_CORRELATION = 0.5
+# Of WMT22, WMT23 and MLQE-PE's systems, the aligned ones reach 0.73 or more, and the two that are not 0.50 or less.
+ALIGNED_CORRELATION = 0.62
 
 
 def failures(manifest: Mapping[str, Any], settings: Settings) -> list[str]:
@@ -61,7 +62,7 @@ def misalignment_warnings(alignments: Iterable[tuple[str, Mapping[str, Any]]]) -
         ]
         if suspects:
             warnings.append(
-                f"{name} looks misaligned. The lengths of translations and their sources usually correlate at 0.9 "
+                f"{name} looks misaligned. The lengths of translations and their sources usually correlate at 0.8 "
                 f"or more, but not here ({listing(suspects)})."
             )
     return warnings

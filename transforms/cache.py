@@ -4,6 +4,7 @@ import contextlib
 import functools
 import os
 import pickle
+import re
 import uuid
 from collections.abc import Callable
 from pathlib import Path
@@ -13,6 +14,8 @@ import xxhash
 
 T = TypeVar("T")
 CHECKSUM_BYTES = 16
+MAX_BYTES = 1 << 30
+ENTRY = re.compile(r"[a-z]+-[0-9a-f]{32}")
 
 
 def digest(*parts: object) -> str:
@@ -55,7 +58,18 @@ def cached(name: str, key: str, make: Callable[[], T]) -> T:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         draft.write_bytes(xxhash.xxh3_128_digest(payload) + payload)
         draft.replace(path)
+        _trim(path.parent)
     except OSError:
         with contextlib.suppress(OSError):
             draft.unlink()
     return value
+
+
+def _trim(home: Path) -> None:
+    """Drop the entries that were read longest ago, until the rest fit the bound."""
+    entries = [(path.stat(), path) for path in home.iterdir() if ENTRY.fullmatch(path.name)]
+    size = 0
+    for status, path in sorted(entries, key=lambda entry: -entry[0].st_atime):
+        size += status.st_size
+        if size > MAX_BYTES:
+            path.unlink()

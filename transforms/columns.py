@@ -48,7 +48,7 @@ def map_columns(schema: pa.Schema, recipe: Recipe, chosen: Mapping[str, str]) ->
     carried = {}
     for name, position in fields.items():
         if name not in own and (recipe.keep_text or name not in TEXTS):
-            carried[name] = position, pa.string() if name in TEXTS else _stored_type(schema.types[position])
+            carried[name] = position, pa.string() if name in TEXTS else stored_type(schema.types[position])
     taken = {*own, *ALIASES}
     for position, column in enumerate(schema):
         if position not in fields.values():
@@ -56,7 +56,7 @@ def map_columns(schema: pa.Schema, recipe: Recipe, chosen: Mapping[str, str]) ->
             while fold(name) in taken:
                 name += "_input"
             taken.add(fold(name))
-            carried[name] = position, _stored_type(column.type)
+            carried[name] = position, stored_type(column.type)
     return Columns(fields, carried, _split_column(schema, fields, recipe.split_by) if recipe.split_by else None)
 
 
@@ -68,11 +68,21 @@ def _split_column(schema: pa.Schema, fields: Mapping[str, int], name: str) -> in
     return positions[fold(name)]
 
 
-def _stored_type(kind: pa.DataType) -> pa.DataType:
-    """Dictionaries defeat memory mapping, and inputs may spell a string in several ways."""
-    if pa.types.is_dictionary(kind):
-        return _stored_type(kind.value_type)
-    return pa.string() if kind in TEXT_TYPES else kind
+def stored_type(kind: pa.DataType) -> pa.DataType:
+    """The plainest type that holds the same values: one that can be memory-mapped, and that `datasets` opens."""
+    if pa.types.is_dictionary(kind) or pa.types.is_run_end_encoded(kind):
+        return stored_type(kind.value_type)
+    if isinstance(kind, pa.BaseExtensionType):
+        return stored_type(kind.storage_type)
+    if pa.types.is_map(kind):
+        return pa.list_(pa.struct({"key": stored_type(kind.key_type), "value": stored_type(kind.item_type)}))
+    if pa.types.is_struct(kind):
+        return pa.struct([(field.name, stored_type(field.type)) for field in kind])
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        return pa.list_(stored_type(kind.value_type))
+    if kind in TEXT_TYPES or (pa.types.is_nested(kind) and not pa.types.is_fixed_size_list(kind)):
+        return pa.string()
+    return pa.large_binary() if kind == pa.binary_view() else kind
 
 
 def dataset_schema(recipe: Recipe, inputs: Iterable[Columns]) -> pa.Schema:
@@ -112,10 +122,8 @@ def carried_arrays(
     arrays = []
     for field in fields:
         position = positions.get(fold(field.name))
-        column = pa.nulls(len(batch), field.type) if position is None else plain(batch[position])
-        arrays.append(
-            convert(column if rows is None or len(rows) == len(batch) else column.take(arrow_of(rows)), field)
-        )
+        column = pa.nulls(len(batch), field.type) if position is None else convert(batch[position], field)
+        arrays.append(column if rows is None or len(rows) == len(batch) else column.take(arrow_of(rows)))
     return arrays
 
 

@@ -36,12 +36,15 @@ def reject_batch(records: Records, origin: Origin, verdicts: Verdicts) -> pa.Rec
 
 def as_json(batch: pa.RecordBatch, rows: np.ndarray) -> pa.Array:
     """Each row as a JSON object, in which text keeps its original bytes even if they are not UTF-8."""
-    values = [_python_values(plain(column).take(arrow_of(rows))) for column in batch.columns]
+    values = [_python_values(plain(column), rows) for column in batch.columns]
     records = (to_json(dict(zip(batch.schema.names, row, strict=True))) for row in zip(*values, strict=True))
     return Ragged.from_bytes([record.encode(errors="surrogateescape") for record in records]).to_arrow()
 
 
-def _python_values(column: pa.Array) -> list[object]:
+def _python_values(column: pa.Array, rows: np.ndarray) -> list[object]:
+    if pa.types.is_nested(column.type):  # Not all of these have a kernel for `take`.
+        return [column[row].as_py() for row in rows.tolist()]
+    column = column.take(arrow_of(rows))
     if pa.types.is_temporal(column.type):  # Python's own types hold fewer dates and digits than Arrow's.
         column = column.cast(pa.string())
     return (column.cast(pa.large_binary()) if column.type in TEXT_TYPES else column).to_pylist()

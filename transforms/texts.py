@@ -15,12 +15,16 @@ OTHER_TEXT_TYPES = frozenset([pa.string_view(), pa.binary_view(), pa.null()])
 
 
 def plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
-    """One array without dictionary encoding. If it is text, it has one of the PLAIN_TYPES."""
+    """One array without dictionary or run-end encoding. If it is text, it has one of the PLAIN_TYPES."""
     if isinstance(column, pa.ChunkedArray):
         column = pa.chunked_array([plain(chunk) for chunk in column.chunks] or [plain(pa.nulls(0, column.type))])
         return (column.cast(pa.large_binary()) if column.type in PLAIN_TYPES else column).combine_chunks()
     if pa.types.is_dictionary(column.type):
         return plain(column.dictionary).take(column.indices)
+    if pa.types.is_run_end_encoded(column.type):
+        return plain(pc.run_end_decode(column))
+    if isinstance(column.type, pa.BaseExtensionType):
+        return plain(column.storage)
     if column.type in OTHER_TEXT_TYPES:
         return column.cast(pa.large_binary() if column.type == pa.binary_view() else pa.large_string())
     return column

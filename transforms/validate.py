@@ -148,7 +148,7 @@ def _as_floats(column: pa.Array) -> np.ndarray:
 
 def _parse_scores(column: pa.Array) -> np.ndarray:
     """NaN for what is not a number."""
-    trimmed = pc.utf8_trim_whitespace(text_checks.readable(column))
+    trimmed = pc.replace_substring(pc.utf8_trim_whitespace(text_checks.readable(column)), "\N{MINUS SIGN}", "-")
     numbers = numpy_of(pc.and_kleene(pc.match_substring_regex(trimmed, NUMBER), trimmed.is_valid()))
     scores = np.full(len(column), np.nan)
     scores[numbers] = _as_floats(trimmed.filter(arrow_of(numbers)))

@@ -19,6 +19,7 @@ from transforms.errors import ConfigError
 from transforms.native import kernels
 
 _CHOOSE_QUOTING = "Give --quoting csv if quotes wrap its cells, or --quoting none if they are text."
+_TOTALS = frozenset([b"total", b"totals", b"grand total", b"sum", b"mean", b"average", b"summe", b"gesamt"])
 _FAULTS = {
     c.WRONG_COUNT: "a row has {width} cells, but this one has {count}",
     c.UNCLOSED_QUOTE: "a quote opens a cell and never closes it; if quotes are text here, give --quoting none",
@@ -71,6 +72,7 @@ def read(source: Source, survey: Survey, part: Part, needed: Mapping[str, int]) 
     for rows in _scan(source, how, len(names)):
         columns = [rows.strings(column) for column in range(len(names))]
         damage = dict.fromkeys(_repeated_headers(columns, names), (None, "it repeats the header"))
+        damage |= dict.fromkeys(_totals(rows, columns, needed), (None, "it is a row of totals"))
         for row in np.flatnonzero(rows.faults).tolist():
             why = _FAULTS[rows.faults[row]].format(count=rows.records[row, c.DETAIL], width=how["cells_in_a_row"])
             damage[row] = (None, why)
@@ -158,3 +160,12 @@ def _repeated_headers(columns: Sequence[pa.Array], names: Sequence[str]) -> list
         for row in pc.indices_nonzero(same).to_pylist()
         if all(column[row].as_buffer().size == len(name.encode()) for column, name in zip(columns, names, strict=True))
     ]
+
+
+def _totals(rows: Rows, columns: Sequence[pa.Array], needed: Mapping[str, int]) -> list[int]:
+    """A spreadsheet's row of totals would otherwise pass for an empty translation of the word "Total"."""
+    if "hyp" not in needed:
+        return []
+    hyp = rows.spans[:, needed["hyp"]]
+    empty = np.flatnonzero((hyp[:, c.END] == hyp[:, c.START]) & (rows.faults == 0)).tolist()
+    return [row for row in empty if columns[0][row].as_buffer().to_pybytes().strip(b" :").lower() in _TOTALS]

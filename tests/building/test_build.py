@@ -202,3 +202,20 @@ def test_the_example_builds_without_a_port_a_download_or_heavy_imports(tmp_path,
         [sys.executable, "-c", WATCHED_BUILD, *words, tmp_path / "out"], capture_output=True, text=True
     )
     assert done.stdout == "0\n", done.stderr
+
+
+def test_unusual_column_types_are_carried_in_a_form_that_datasets_opens(tmp_path):
+    columns = {
+        "map": (pa.array([[("a", 1)]] * 2, pa.map_(pa.string(), pa.int8())), [{"key": "a", "value": 1}]),
+        "uuid": (pa.array([b"u" * 16] * 2, pa.uuid()), b"u" * 16),
+        "struct": (pa.array([{"a": "x"}] * 2, pa.struct({"a": pa.string_view()})), {"a": "x"}),
+        "list": (pa.array([["x"]] * 2, pa.list_(pa.dictionary(pa.int8(), pa.string()))), ["x"]),
+        "view": (pa.array([[1]] * 2, pa.list_view(pa.int8())), "[1]"),
+        "runs": (pa.compute.run_end_encode(pa.array(["x", "x"])), "x"),
+        "nothing": (pa.nulls(2), None),
+    }
+    table = pa.table({"hyp": ["b", None], "src": ["a", "a"]} | {name: array for name, (array, _) in columns.items()})
+    feather.write_feather(table, tmp_path / "in.feather")
+    build(tmp_path / "in.feather", tmp_path / "out", input_format="src")
+    (row,) = datasets.load_from_disk(tmp_path / "out")["train"]
+    assert {name: row[name] for name in columns} == {name: value for name, (_, value) in columns.items()}

@@ -23,7 +23,7 @@ def test_every_reason_that_parquet_can_give(tmp_path):
     cases = [
         ({}, None),
         ({"hyp": b""}, None),
-        ({"score": " -1e-3 "}, None),
+        ({"score": " \u22121e-3 "}, None),
         ({"hyp": b"caf\xe9", "src": None}, ("invalid_utf8", "hyp")),
         ({"hyp": None, "src": b" "}, ("missing_text", "hyp")),
         ({"src": "\u3000\t".encode(), "score": None}, ("blank_text", "src")),

@@ -15,7 +15,7 @@ from transformers import AutoTokenizer
 
 from tests.encoders.material import MISTRAL, library_ids, model_file, seeded_texts
 from tests.support import BERT, GPT2, T5, XLMR
-from transforms import ConfigError, Preprocessor, decode_targets_and_predictions, load_encoder
+from transforms import ConfigError, Preprocessor, cache, decode_targets_and_predictions, load_encoder
 
 
 @pytest.fixture(scope="module")
@@ -187,3 +187,23 @@ def test_the_cache_is_optional_and_spares_the_compiler(tmp_path):
         path.write_bytes(content[:-9] + b"\xcc" * 9 if index % 2 else content[: len(content) // 2])
     assert "numba" in modules_after(code, TERCET_CACHE=str(tmp_path))
     assert "numba" in modules_after(code, TERCET_CACHE=str(path / "below-a-file"))
+
+
+def test_offline_a_whole_cached_model_loads_and_a_partial_one_is_refused(tmp_path):
+    repo = model_file(T5).parents[2]
+    copy = shutil.copytree(repo, tmp_path / "hub" / repo.name, ignore=shutil.ignore_patterns("blobs", "*.safetensors"))
+    offline = {"HF_HUB_CACHE": str(copy.parent), "HF_HUB_OFFLINE": "1"}
+    code = f"import transforms.encoders.hub as hub; hub.cached = lambda *given: given[-1](); load_encoder({T5!r})"
+    modules_after(code, **offline)
+    (copy / model_file(T5).relative_to(repo)).unlink()
+    with pytest.raises(AssertionError, match="may hold only part"):
+        modules_after(code, **offline)
+
+
+def test_the_cache_keeps_within_its_bound_and_leaves_other_files_alone(tmp_path, monkeypatch):
+    monkeypatch.setenv("TERCET_CACHE", str(tmp_path))
+    monkeypatch.setattr(cache, "MAX_BYTES", 2500)
+    (tmp_path / "mine").write_bytes(bytes(5000))
+    for number in range(5):
+        cache.cached("entry", cache.digest(number), lambda: bytes(1000))
+    assert len(list(tmp_path.glob("entry-*"))) == 2 and (tmp_path / "mine").exists()

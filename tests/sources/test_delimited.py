@@ -257,3 +257,8 @@ def test_published_traps_hold_their_rows():
             rejected = {reject["origin_row"] for reject in case["rejects"]}
             kept = [(*row[-3:-1], float(row[-1])) for index, row in enumerate(rows) if index not in rejected]
             assert kept == [(row["src"], row["hyp"], row["score"]) for row in case["rows"]]
+
+
+def test_a_row_of_totals_is_not_an_empty_translation(tmp_path):
+    result = read_file(tmp_path / "a.csv", "src,mt,score\nTotal,Summe,1\nRain,,2\nTotal:,,3\n", needed=["hyp"])
+    assert result.rows == [["Total", "Summe", "1"], ["Rain", "", "2"], None]

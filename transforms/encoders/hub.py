@@ -22,8 +22,11 @@ def in_folder(folder: Path) -> dict[str, Path]:
     return {name: folder / name for name in tokenizer_files(path.name for path in folder.iterdir() if path.is_file())}
 
 
-def on_hub(name: str) -> dict[str, Path]:
-    """The files of `NAME` or `NAME@REVISION`. What the hub's cache holds is used without asking the hub."""
+def on_hub(name: str) -> tuple[dict[str, Path], bool]:
+    """The files of `NAME` or `NAME@REVISION`, and whether they are known to be all that it has.
+
+    What the hub's cache holds is used without asking for a newer revision.
+    """
     import huggingface_hub as hub
 
     repo, revision = name.partition("@")[0], name.partition("@")[2] or None
@@ -45,10 +48,10 @@ def on_hub(name: str) -> dict[str, Path]:
         # Other programs fetch only some files, so the snapshot is checked against the repository's list.
         commit = snapshot.name
         names = cached("hub", digest(repo, commit, TOKENIZER_FILES), lambda: listing(commit))
-        return {file: snapshot / file if (snapshot / file).exists() else download(file, commit) for file in names}
+        return {file: snapshot / file if (snapshot / file).exists() else download(file, commit) for file in names}, True
     except Exception as error:  # The hub's client lets through the errors of its HTTP library.
         if snapshot:
-            return in_folder(snapshot)
+            return in_folder(snapshot), False
         cause = str(error).strip().splitlines()[0] if str(error).strip() else type(error).__name__
         raise ConfigError(
             f"tokenizer {name!r} is not a file or folder, and could not be fetched from the hub ({cause}). "

@@ -124,7 +124,16 @@ def find_tokenizer(
     elif name.startswith(("/", ".", "~")) or name.endswith((".model", ".json")) or not name:
         raise ConfigError(f"tokenizer {name!r} does not exist.")
     else:
-        found = _in_model(name, hub.on_hub(name), preferred_engine)
+        files, complete = hub.on_hub(name)
+        found = _in_model(name, files, preferred_engine)
+        # A missing .model or vocabulary would change the ids without any error.
+        if not complete and (
+            found.kind != "hf" or not (found.model_file or (engine or preferred_engine) == "transformers")
+        ):
+            raise ConfigError(
+                f"the hub cannot be reached, and its cache may hold only part of {name}. Try again online, give the "
+                "model's folder, or if it has no .model file, use --engine transformers."
+            )
     if found.kind != "legacy" and (feature or level):
         raise ConfigError(f"--feature and --level are for Ludwig metadata, which {name} is not.")
     possible = {
