@@ -84,6 +84,9 @@ def print_correlations(split: Split, contenders: dict[str, np.ndarray]) -> None:
     print(f"{'pair':<8}{'rows':>7}", *(f"{name + ' Spearman':>17}{'Kendall':>9}" for name in contenders))
     for pair in np.unique(pairs):
         own = pairs == pair
+        if np.ptp(scores[own]) == 0:
+            print(f"{pair:<8}{own.sum():>7}   too few different scores to rank")
+            continue
         both = ((spearmanr(one[own], scores[own]), kendalltau(one[own], scores[own])) for one in contenders.values())
         print(f"{pair:<8}{own.sum():>7}", *(f"{rho.statistic:>17.3f}{tau.statistic:>9.3f}" for rho, tau in both))
 

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from pipeline.inspection.segments import describe_segments
 from pipeline.loader.shard import Shard
 from pipeline.loader.split import Split
+from pipeline.loose import UNNAMED
 from pipeline.manifest import Manifest, read_manifest
 from pipeline.storage import absolute
 from pipeline.visible import visible
@@ -81,6 +82,8 @@ def origin(build: Build, place: str) -> Found:
     if not file or not digits.isdecimal():
         raise ConfigError(f"--origin takes FILE:ROW, such as scores.tsv:0, not {place!r}.")
     name, number = _input_name(build.manifest, file), int(digits)
+    if name == UNNAMED:
+        raise ConfigError("these rows were written with no origin. Use --row or --rejects.")
     inputs = [one for one in build.manifest["inputs"] if one["name"] == name]
     read = max(one["counts"]["read"] for one in inputs)
     # In a user's own pipeline rows can be filtered out before they are counted, so the count proves nothing.

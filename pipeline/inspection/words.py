@@ -90,6 +90,8 @@ def _row_lines(found: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _origin(found: Mapping[str, Any]) -> str:
+    if found["origin_file"] is None:  # A user's own pipeline need not give one.
+        return "an unnamed input"
     return f"{found['origin_file']}:{found['origin_row']}" + (f" (line {found['line']})" if found.get("line") else "")
 
 

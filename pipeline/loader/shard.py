@@ -5,7 +5,7 @@ import functools
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,7 +34,7 @@ class Shard:
     size: int
 
     @classmethod
-    def of(cls, workspace: Workspace, file: Mapping[str, Any]) -> "Shard":
+    def of(cls, workspace: Workspace, file: dict[str, Any]) -> "Shard":
         url = workspace.at(file["path"])
         return cls(url, str(_downloads() / short(file)) if workspace.is_remote else url, file["rows"], file["bytes"])
 
