@@ -1,0 +1,164 @@
+"""A `RemoteStore` on the few requests that S3 and Cloud Storage both have, with their failures in tercet's terms."""
+
+import contextlib
+import enum
+import errno
+import functools
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import pyarrow as pa
+
+from pipeline.storage.base import Entry
+from pipeline.storage.ranges import open_ranges
+from transforms.errors import ConfigError, StoreError
+
+CONNECTIONS = 64
+PART_BYTES = 32 << 20  # Of an upload that is sent in parts.
+
+
+class Fault(enum.Enum):
+    """What a failed request means. Each value is the message for it."""
+
+    MISSING = "no such object"
+    CHANGED = "{url} changed while it was being read. Run the command again."
+    NO_BUCKET = "{url} cannot be used: there is no bucket {bucket!r}."
+    BAD_SETUP = "{url} cannot be used ({cause}). {login}"
+    DENIED = "access to {url} is denied ({cause}). Check which credentials are in use, and what they allow."
+    FAILED = "the store failed on {url} ({cause}). Try again."
+
+
+STATUS_FAULTS = {401: Fault.DENIED, 403: Fault.DENIED, 404: Fault.MISSING, 412: Fault.CHANGED}
+
+
+class Location(NamedTuple):
+    bucket: str
+    key: str
+
+
+class _ChangedError(StoreError):
+    """A request's condition on an object's tag did not hold."""
+
+
+class ObjectStore(ABC):
+    errors: tuple[type[Exception], ...]  # All that the SDK raises when a request fails.
+    login: str  # How to get credentials.
+
+    def stat(self, url: str) -> Entry | None:
+        with contextlib.suppress(FileNotFoundError), self._request(url) as at:
+            if at.key:
+                return Entry(url, *self._head(at))
+        return None
+
+    def children(self, folder: str) -> tuple[list[Entry], list[str]]:
+        with self._request(f"{folder}/") as at:
+            objects, prefixes = self._list(at)
+        root = f"{folder}/".removesuffix(at.key)
+        # Consoles make a folder by storing an empty object under its name.
+        files = [Entry(root + key, size, tag) for key, size, tag in objects if key != at.key]
+        return files, [root + prefix[:-1] for prefix in prefixes]
+
+    def open(self, entry: Entry) -> pa.NativeFile:
+        return open_ranges(functools.partial(self._fetch, entry), entry.size)
+
+    def read(self, url: str) -> bytes:
+        with self._request(url) as at:
+            return self._get(at)
+
+    def write(self, url: str, data: bytes) -> None:
+        with self._request(url) as at:
+            self._put(at, data)
+
+    def swap(self, url: str, data: bytes, tag: str | None) -> bool:
+        with contextlib.suppress(_ChangedError, FileNotFoundError), self._request(url) as at:
+            self._put_if(at, data, tag)
+            return True
+        return False
+
+    def scratch(self, folder: str) -> Path:
+        return Path(tempfile.gettempdir())
+
+    def move_in(self, draft: Path, url: str) -> None:
+        with draft.open("rb") as file, self._request(url) as at:
+            self._upload(at, file, draft.stat().st_size)
+        draft.unlink()
+
+    def link(self, source: str, target: str) -> None:
+        with self._request(source) as at:
+            self._copy(at, _locate(target))
+
+    def delete(self, urls: Iterable[str]) -> None:
+        keys: dict[str, list[str]] = {}
+        for url in urls:
+            key = _locate(url).key
+            keys.setdefault(url.removesuffix(key), []).append(key)
+        for root, own in keys.items():
+            with self._request(root) as at:
+                self._delete(at.bucket, own)
+
+    def _fetch(self, entry: Entry, start: int, end: int) -> bytes:
+        # A file that has gone is a change too. As `FileNotFoundError` it would pass for a bad input.
+        with contextlib.suppress(FileNotFoundError), self._request(entry.url) as at:
+            data = self._get_range(at, entry.tag, start, end)
+            if len(data) == end - start:
+                return data
+            raise StoreError(Fault.FAILED.value.format(url=entry.url, cause="it did not send the range asked for"))
+        raise StoreError(Fault.CHANGED.value.format(url=entry.url))
+
+    @contextlib.contextmanager
+    def _request(self, url: str) -> Iterator[Location]:
+        at = _locate(url)
+        if not at.bucket:
+            raise ConfigError(f"{url} names no bucket.")
+        try:
+            yield at
+        except self.errors as error:
+            fault, cause = self._diagnose(error), " ".join(str(error).split()).rstrip(".")
+            if fault is Fault.MISSING:
+                raise FileNotFoundError(errno.ENOENT, fault.value, url) from error
+            kinds = {Fault.CHANGED: _ChangedError, Fault.NO_BUCKET: ConfigError, Fault.BAD_SETUP: ConfigError}
+            message = fault.value.format(url=url, bucket=at.bucket, cause=cause, login=self.login)
+            raise kinds.get(fault, StoreError)(message) from error
+
+    @abstractmethod
+    def content_key(self, entry: Entry) -> str: ...
+
+    @abstractmethod
+    def _diagnose(self, error: Exception) -> Fault: ...
+
+    @abstractmethod
+    def _head(self, at: Location) -> tuple[int, str]:
+        """The size and tag."""
+
+    @abstractmethod
+    def _list(self, at: Location) -> tuple[list[tuple[str, int, str]], Iterable[str]]:
+        """From all pages, each object's key, size and tag, and the prefixes that end at the next slash."""
+
+    @abstractmethod
+    def _get(self, at: Location) -> bytes: ...
+
+    @abstractmethod
+    def _get_range(self, at: Location, tag: str, start: int, end: int) -> bytes: ...
+
+    @abstractmethod
+    def _put(self, at: Location, data: bytes) -> None: ...
+
+    @abstractmethod
+    def _put_if(self, at: Location, data: bytes, tag: str | None) -> None: ...
+
+    @abstractmethod
+    def _upload(self, at: Location, file: IO[bytes], size: int) -> None: ...
+
+    @abstractmethod
+    def _copy(self, source: Location, target: Location) -> None: ...
+
+    @abstractmethod
+    def _delete(self, bucket: str, keys: list[str]) -> None: ...
+
+
+def _locate(url: str) -> Location:
+    bucket, _, key = url.partition("://")[2].partition("/")
+    return Location(bucket, key)

@@ -1,0 +1,41 @@
+"""Helpers for datasets that lie in a store."""
+
+import itertools
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from pipeline.manifest import data_files, read_manifest
+from pipeline.storage import absolute, store_for
+from pipeline.workspace import Workspace
+
+
+def put_parquet(url, rows, **options):
+    sink = pa.BufferOutputStream()
+    pq.write_table(pa.Table.from_pylist(rows), sink, **options)
+    store_for(url).write(url, sink.getvalue().to_pybytes())
+    return url
+
+
+def stored_bytes(out):
+    """The content of every shard and reject file that the manifest lists, by its path."""
+    workspace = Workspace(absolute(out))
+    paths = (file["path"] for file in data_files(read_manifest(workspace)))
+    return {path: workspace.store.read(workspace.at(path)) for path in paths}
+
+
+def failing(fault, first=0, count=float("inf"), where=lambda request: True):
+    """A server's `fault` that strikes `count` of the chosen requests, from the one numbered `first`."""
+    numbers = itertools.count()
+    return lambda request: fault if where(request) and first <= next(numbers) < first + count else None
+
+
+def is_range(request):
+    return "Range" in request.headers
+
+
+def assert_one_message(result, status, *phrases):
+    assert (result.status, result.err.count("\n")) == (status, 1), result.err
+    assert result.err.startswith("tercet: ") and "while running" not in result.err
+    for phrase in phrases:
+        assert phrase in result.err
