@@ -4,8 +4,8 @@ It is one straight line, and counts travel in receipts, because not every runner
 element is a list of tasks, which one worker runs on its threads. No row passes through Beam.
 """
 
-import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import apache_beam as beam
@@ -14,25 +14,14 @@ from pipeline.commit import commit
 from pipeline.dedupe import take_fingerprints
 from pipeline.job import Job, Task
 from pipeline.manifest import Manifest
+from pipeline.parcel import Contents, Parcel, keep, send
 from pipeline.progress import progress_of
+from pipeline.relay import relaying
 from pipeline.stages import settle_duplicates
 from pipeline.work import Progress, build_shards
+from transforms.errors import TercetError
 
 Step = Callable[[Job, Sequence[Task], Progress], list[Task]]
-
-
-def bundles(tasks: Sequence[Task], spread: bool) -> list[list[Task]]:
-    """One element for one machine, or one for each task. There is always one, so that the commit runs."""
-    pending = [[task] for task in tasks if not task.receipt]
-    return [[task for task in tasks if task.receipt], *pending] if spread else [list(tasks)]
-
-
-class RunTasks(beam.DoFn):
-    def __init__(self, job: Job, step: Step) -> None:
-        self._job, self._step = job, step
-
-    def process(self, tasks: Any) -> Iterator[tuple[int, Any]]:
-        yield 0, self._step(self._job, tasks, progress_of(self._job, tasks))
 
 
 class BuildDataset(beam.PTransform):
@@ -40,31 +29,72 @@ class BuildDataset(beam.PTransform):
 
     def __init__(self, job: Job, header: Manifest, tasks: Sequence[Task], fingerprint: bool, spread: bool) -> None:
         super().__init__()
-        self._job, self._header, self._fingerprint, self._spread = job, header, fingerprint, spread
-        self._bundles = bundles(tasks, spread)
+        if spread:  # A cluster already runs a task on each core.
+            job = replace(job, settings=replace(job.settings, workers=job.settings.workers or 1))
+        self._contents = Contents(job, header, _bundles(tasks, spread))
+        self._parcel = (send if spread else keep)(self._contents)
+        self._fingerprint, self._spread = fingerprint, spread
 
     def expand(self, start: beam.pvalue.PBegin) -> beam.PCollection:
-        job, spread = self._job, self._spread
-        tasks = start | "Plan" >> beam.Create(self._bundles, reshuffle=spread)
+        parcel, spread = self._parcel, self._spread
+        tasks = (
+            start
+            | "Number tasks" >> beam.Create(range(len(self._contents.bundles)), reshuffle=spread)
+            | "Plan" >> beam.Map(_planned, parcel)
+        )
         if self._fingerprint:
             tasks = (
                 tasks
-                | "Fingerprint" >> beam.ParDo(RunTasks(job, take_fingerprints))
+                | "Fingerprint" >> beam.Map(_run, parcel, take_fingerprints)
                 | "Gather fingerprints" >> beam.GroupByKey()
-                | "Find duplicates" >> beam.FlatMap(_settle, job, spread)
-                | "Spread" >> beam.Reshuffle()
+                | "Find duplicates" >> beam.FlatMap(_settle, parcel, spread)
+                # Not a Reshuffle, which Dask ignores: one worker would build every shard.
+                | "Spread" >> beam.GroupByKey()
+                | "Take tasks" >> beam.FlatMap(_values)
             )
         return (
             tasks
-            | "Build shards" >> beam.ParDo(RunTasks(job, build_shards))
+            | "Build shards" >> beam.Map(_run, parcel, build_shards)
             | "Gather receipts" >> beam.GroupByKey()
-            | "Commit" >> beam.Map(_commit, job, self._header)
+            | "Commit" >> beam.Map(_commit, parcel)
         )
 
 
-def _settle(gathered: Any, job: Job, spread: bool) -> Iterable[Any]:
-    return bundles(settle_duplicates(job, itertools.chain(*gathered[1])), spread)
+def _bundles(tasks: Sequence[Task], spread: bool) -> list[list[Task]]:
+    """One element for one machine, or one for each task. There is always one, so that the commit runs."""
+    pending = [[task] for task in tasks if not task.receipt]
+    return [[task for task in tasks if task.receipt], *pending] if spread else [list(tasks)]
 
 
-def _commit(gathered: Any, job: Job, header: Manifest) -> None:
-    commit(job, header, itertools.chain(*gathered[1]))
+def _planned(number: int, parcel: Parcel) -> Any:
+    with relaying():
+        return parcel.open().bundles[number]
+
+
+def _run(tasks: Any, parcel: Parcel, step: Step) -> tuple[int, Any]:
+    with relaying():
+        job = parcel.open().job
+        return 0, step(job, tasks, progress_of(job, tasks))
+
+
+def _settle(gathered: Any, parcel: Parcel, spread: bool) -> list[tuple[int, Any]]:
+    with relaying():
+        return list(enumerate(_bundles(settle_duplicates(parcel.open().job, _all_tasks(gathered, parcel)), spread)))
+
+
+def _commit(gathered: Any, parcel: Parcel) -> None:
+    with relaying():
+        contents = parcel.open()
+        commit(contents.job, contents.header, _all_tasks(gathered, parcel))
+
+
+def _values(group: Any) -> Any:
+    return group[1]
+
+
+def _all_tasks(gathered: Any, parcel: Parcel) -> list[Task]:
+    """Each planned task once, whatever the runner has repeated."""
+    tasks = {task.unit.number: task for bundle in _values(gathered) for task in bundle}
+    if lost := sum(map(len, parcel.open().bundles)) - len(tasks):
+        raise TercetError(f"the runner lost {lost:,} of the build's tasks, so nothing was published.")
+    return list(tasks.values())

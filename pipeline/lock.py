@@ -17,16 +17,23 @@ from typing import Any, cast
 
 from pipeline.storage.base import RemoteStore
 from pipeline.workspace import PRIVATE, Workspace
-from transforms.errors import StoreError, TercetError
+from transforms.errors import TercetError
 
 LEASE = f"{PRIVATE}/lease.json"
 LEASE_SECONDS = 60
 # A submitted job has to outlast the start of its workers, before which nothing renews its lease.
 DETACHED_LEASE_SECONDS = 30 * 60
 
+# The tokens of this process's builds. A process that outlives a build may have failed to release its lease.
+_running: set[str] = set()
+
 
 class LockError(TercetError):
     """Another build has the dataset."""
+
+
+def taken_over(workspace: Workspace) -> LockError:
+    return LockError(f"another build has taken over {workspace.url}, so this one stops.")
 
 
 @dataclass(frozen=True)
@@ -45,7 +52,7 @@ class Lease:
         while True:
             held, tag = _read(self.workspace)
             if held.get("token") != self.token:
-                raise LockError(f"another build has taken over {self.workspace.url}, so this one stops.")
+                raise taken_over(self.workspace)
             # Workers share the lease, and stores limit how often one object is written.
             fresh = held["expires"] - time.time() > self._seconds * 0.8
             if not self.workspace.is_remote or fresh or self._write(tag, time.time() + self._seconds):
@@ -70,10 +77,12 @@ class Lease:
             heart.join()
 
     def release(self) -> None:
-        with contextlib.suppress(OSError, StoreError):  # It runs out by itself.
-            held, tag = _read(self.workspace)
-            if held.get("token") == self.token and self.workspace.is_remote:
-                self._write(tag, 0)
+        """After this, workers that are still running cannot commit."""
+        with contextlib.suppress(OSError, TercetError):  # It runs out by itself.
+            while True:  # A worker may renew it in between.
+                held, tag = _read(self.workspace)
+                if held.get("token") != self.token or self._write(tag, 0):
+                    return
 
     def _write(self, tag: str | None, expires: float) -> bool:
         state = {"token": self.token if expires else None, "expires": expires, "detached": self.detached, **self.holder}
@@ -90,6 +99,8 @@ def locked(workspace: Workspace, detached: bool = False) -> Iterator[Lease]:
     holder = {"host": socket.gethostname(), "pid": os.getpid(), "pid_space": _pid_space()}
     lease = Lease(workspace, uuid.uuid4().hex, holder, detached)
     with contextlib.ExitStack() as stack:
+        _running.add(lease.token)
+        stack.callback(_running.remove, lease.token)
         held, tag = _read(workspace)
         free = not _is_alive(held) if workspace.is_remote else _lock_disk(workspace, stack)
         # A write that the client retried can have succeeded and yet report a conflict.
@@ -134,7 +145,9 @@ def _is_alive(held: dict[str, Any]) -> bool:
     if held.get("expires", 0) < time.time():
         return False
     can_see = not held["detached"] and held["pid_space"] is not None and held["pid_space"] == _pid_space()
-    return not can_see or os.path.exists(f"/proc/{held['pid']}")
+    if not can_see:
+        return True
+    return held["token"] in _running if held["pid"] == os.getpid() else os.path.exists(f"/proc/{held['pid']}")
 
 
 def _refusal(workspace: Workspace) -> str:
