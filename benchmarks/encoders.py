@@ -85,14 +85,16 @@ def _row(
     texts: pa.Array,
     target: float | None = None,
 ) -> Row:
-    strings, results = texts.to_pylist(), {}
+    results = {}
 
     def ours() -> Timing:
-        encoder = load()
+        # New strings each time, because Python keeps the UTF-8 form that the first reader makes.
+        encoder, strings = load(), texts.to_pylist()
         return call(lambda: results.update(ours=encoder.encode(strings)))()
 
     def theirs() -> Timing:
         results.pop("theirs", None)
+        strings = texts.to_pylist()
         gc.disable()  # Its many small objects would otherwise be charged for the collector's passes.
         try:
             return call(lambda: results.update(theirs=peer(strings)))()

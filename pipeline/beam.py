@@ -57,7 +57,7 @@ class WriteDataset(beam.PTransform):
         named = {name: outputs[name] for name in (VALID, REJECTS)}
         return named, named
 
-    def expand(self, outputs: Mapping[str, beam.PCollection]) -> beam.PCollection:
+    def expand(self, outputs: Any) -> beam.PCollection:
         shared = self._workspace, self._recipe, self._settings, self._header
         receipts = [
             elements | f"Batch {name}" >> batched() | f"Write {name}" >> beam.ParDo(_Write(name == REJECTS, *shared))

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import pipeline
+from pipeline.visible import visible
 
 COMMANDS = {
     "build": "turn translation-evaluation data into a dataset of token ids",
@@ -55,7 +56,7 @@ def _run_command(name: str, words: list[str]) -> int:
     except BrokenPipeError:  # Whatever read our output has seen enough.
         return 0
     except (TercetError, OSError) as error:
-        print(f"tercet: {error}", file=sys.stderr)
+        print(f"tercet: {visible(' '.join(str(error).splitlines()))}", file=sys.stderr)
         return getattr(error, "exit_status", 1)
     return 0
 

@@ -83,7 +83,7 @@ def passed(summary: Summary) -> Summary:
     """The summary, or a `GateError` that carries it."""
     if summary["failed_gates"]:
         rejects = f" The rejects are in {summary['rejects']}." if summary["rejects"] else ""
-        causes = "; ".join(summary["failed_gates"])
+        causes = "; and ".join(summary["failed_gates"])
         raise GateError(f"nothing was published, because {causes}.{rejects} See {summary['report']}.", summary)
     return summary
 

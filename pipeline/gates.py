@@ -16,18 +16,22 @@ def failures(manifest: Mapping[str, Any], settings: Settings) -> list[str]:
     counts, totals = manifest["counts"], manifest["stats"].get("totals", {})
     found = []
     if not counts["written"]:
-        found.append(f"no valid row was found among {counts['read']:,}{_causes(manifest['reasons'], manifest)}")
+        found.append(
+            f"no valid row was found among the {counts['read']:,} read{_causes(manifest['reasons'], manifest)}"
+        )
     elif counts["written"] < settings.min_rows:
         found.append(f"{counts['written']:,} rows were written, fewer than --min-rows {settings.min_rows}")
     elif rejected := list(_over_reject_rate(manifest, settings.max_reject_rate)):
-        found += rejected[:5] + [f"so were too many rows of {len(rejected) - 5:,} more files"] * (len(rejected) > 5)
+        found += rejected[:5] + [f"too many rows of {len(rejected) - 5:,} more files were rejected"] * (
+            len(rejected) > 5
+        )
     rates = [
         ("rows were truncated", counts["truncated"], counts["written"], "truncated", settings.max_truncated_rate),
         ("ids are unknown", totals.get("unknown", 0), totals.get("tokens", 0), "unknown", settings.max_unknown_rate),
     ]
     for what, part, whole, name, limit in rates:
         if limit is not None and whole and part / whole > limit:
-            found.append(f"{part:,} of {whole:,} {what} ({part / whole:.2%}), over --max-{name}-rate {limit:g}")
+            found.append(f"{part:,} of {whole:,} {what} ({100 * part / whole:.3g}%), over --max-{name}-rate {limit:g}")
     return found
 
 
@@ -38,7 +42,7 @@ def _over_reject_rate(manifest: Mapping[str, Any], given: float | None) -> Itera
         read, rejected = one["counts"]["read"], one["counts"]["rejected"]
         if read >= (SPARED_ROWS if given is None else 1) and rejected / read > limit:
             yield (
-                f"{rejected:,} of {read:,} rows of {one['name']} were rejected ({rejected / read:.1%}), "
+                f"{rejected:,} of {read:,} rows of {one['name']} were rejected ({100 * rejected / read:.3g}%), "
                 f"over --max-reject-rate {limit:g}{_causes(one['reasons'], manifest)}"
             )
 
@@ -47,7 +51,7 @@ def _causes(reasons: Mapping[str, int], manifest: Mapping[str, Any]) -> str:
     if not reasons:
         return ""
     main = max(reasons, key=reasons.__getitem__)
-    return f"; {reasons[main]:,} as {main} ({manifest['examples'][main][0]['message']})"
+    return f", {reasons[main]:,} of them as {main} ({manifest['examples'][main][0]['message']})"
 
 
 def misalignment_warnings(alignments: Iterable[tuple[str, Mapping[str, Any]]]) -> list[str]:

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from pipeline.visible import visible
 from transforms.errors import listing
 
 SHOWN_CHARACTERS = 70
@@ -17,7 +18,7 @@ def describe_summary(summary: Mapping[str, Any]) -> str:
         lines = [*_outcome(summary), *_remarks(summary), *_next_steps(summary)]
     else:
         lines = [f"Submitted job {summary.get('job')}. It publishes to {summary['out']} if the data passes the gates."]
-    return "\n".join(lines)
+    return "\n".join(map(visible, lines))
 
 
 def tally(counts: Mapping[str, int]) -> str:
@@ -72,10 +73,7 @@ def _dry_run(summary: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _pairs(values: Mapping[str, Any]) -> str:
-    shown = ((name, repr(value)) for name, value in values.items())
-    return ", ".join(
-        f"{name}={text[:SHOWN_CHARACTERS]}{'...' * (len(text) > SHOWN_CHARACTERS)}" for name, text in shown
-    )
+    return ", ".join(f"{name}={visible(repr(value), SHOWN_CHARACTERS)}" for name, value in values.items())
 
 
 def _near(url: str) -> str:

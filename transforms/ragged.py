@@ -1,5 +1,6 @@
 """Rows of unequal length in one flat array: texts as bytes, or token ids. The same memory layout as Arrow's."""
 
+import functools
 import itertools
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -134,8 +135,11 @@ class Ragged:
         return Ragged(numpy_of(taken.values), numpy_of(taken.offsets).astype(np.int64))
 
     def rows_containing(self, needles: Collection[str]) -> np.ndarray:
-        """Which texts hold any of these strings. One scan for a first byte rules most texts out."""
-        hits = [np.flatnonzero(self.flat == byte) for byte in {needle.encode()[0] for needle in needles}]
+        """Which texts hold any of these strings. A scan for their first two bytes rules most texts out."""
+        flat, hits = self.flat, []
+        for first, seconds in _openings(tuple(needles)).items():
+            if len(found := np.flatnonzero(flat == first)):
+                hits.append(found[seconds[flat.take(found + 1, mode="clip")]])
         if not any(map(len, hits)):
             return NO_ROWS
         rows = np.unique(np.searchsorted(self.offsets, np.concatenate(hits) + self.offsets[0], "right") - 1)
@@ -155,6 +159,15 @@ class Ragged:
             raise ValueError(f"the rows do not fit a matrix of shape {matrix.shape}")
         kernels("transforms.kernels.rows").pad_rows(self.values, self.offsets, *matrix.shape, pad_id, on_left, matrix)
         return matrix
+
+
+@functools.lru_cache(maxsize=64)
+def _openings(needles: tuple[str, ...]) -> dict[int, np.ndarray]:
+    """For each first byte of a needle, a mask of the bytes that can come next."""
+    openings: dict[int, np.ndarray] = {}
+    for needle in map(str.encode, needles):
+        openings.setdefault(needle[0], np.zeros(256, bool))[needle[1] if needle[1:] else slice(None)] = True
+    return openings
 
 
 def _running_total(rows: Sequence[Collection[int]]) -> np.ndarray:

@@ -56,4 +56,11 @@ def add_examples(examples: dict[str, list[dict[str, Any]]], rejects: pa.RecordBa
         kept = examples.setdefault(reason.as_py(), [])
         if len(kept) < EXAMPLES:
             for example in rejects.filter(pc.equal(rejects["reason"], reason))[: EXAMPLES - len(kept)].to_pylist():
-                kept.append(example | {"record": example["record"][:EXAMPLE_BYTES].decode(errors="backslashreplace")})
+                kept.append(example | {"record": _abridged(example["record"])})
+
+
+def _abridged(record: bytes) -> str:
+    """A long record without its middle. Scores tend to stand at either end."""
+    if len(record) > EXAMPLE_BYTES:
+        record = record[: EXAMPLE_BYTES // 2] + " … ".encode() + record[-EXAMPLE_BYTES // 2 :]
+    return record.decode(errors="backslashreplace")

@@ -1,6 +1,6 @@
 """Arrow and Python strings as `Ragged` texts, and what is wrong with them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +10,8 @@ from transforms.kernels.constants import NOT_UTF8
 from transforms.native import kernels
 from transforms.ragged import Ragged
 
+# Small enough for a chunk's text and ids to stay in the processor's cache.
+CHUNK_ROWS, CHUNK_BYTES = 1 << 13, 1 << 21
 PLAIN_TYPES = frozenset([pa.string(), pa.binary(), pa.large_string(), pa.large_binary()])
 OTHER_TEXT_TYPES = frozenset([pa.string_view(), pa.binary_view(), pa.null()])
 
@@ -20,7 +22,8 @@ def plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
         column = pa.chunked_array([plain(chunk) for chunk in column.chunks] or [plain(pa.nulls(0, column.type))])
         return (column.cast(pa.large_binary()) if column.type in PLAIN_TYPES else column).combine_chunks()
     if pa.types.is_dictionary(column.type):
-        return plain(column.dictionary).take(column.indices)
+        viewed = column.type.value_type in OTHER_TEXT_TYPES  # Arrow cannot take from views.
+        return plain((plain(column.dictionary) if viewed else column.dictionary).take(column.indices))
     if pa.types.is_run_end_encoded(column.type):
         return plain(pc.run_end_decode(column))
     if isinstance(column.type, pa.BaseExtensionType):
@@ -42,21 +45,24 @@ def not_utf8(texts: Ragged) -> np.ndarray:
     return np.flatnonzero([] if findings is None else findings == NOT_UTF8)
 
 
-def as_texts(texts: Sequence[str | None] | pa.Array | pa.ChunkedArray, fill: str | None = None) -> Ragged:
+def text_chunks(texts: Sequence[str | None] | pa.Array | pa.ChunkedArray, fill: str | None = None) -> Iterator[Ragged]:
     """Valid texts, or else an error that names the first that is not. A null becomes `fill`, if there is one."""
     if isinstance(texts, str | bytes):
         raise TypeError("expected a list of texts, not a single one")
-    column = plain(texts if isinstance(texts, pa.Array | pa.ChunkedArray) else pa.array(texts, pa.large_string()))
-    if column.type not in PLAIN_TYPES:
-        raise TypeError(f"expected text, not {column.type}")
-    if column.null_count and fill is not None:
-        column = column.fill_null(fill)
-    if column.null_count:
-        raise ValueError(f"text {column.is_null().index(True)} is null")
-    ragged = Ragged.from_arrow(column)
-    if len(wrong := not_utf8(ragged)):
-        raise ValueError(f"text {wrong[0]} is not valid UTF-8")
-    return ragged
+    sliceable = texts if isinstance(texts, pa.Array | pa.ChunkedArray | list | tuple) else list(texts)
+    for start in range(0, max(len(sliceable), 1), CHUNK_ROWS):
+        part = sliceable[start : start + CHUNK_ROWS]
+        column = plain(pa.array(part, pa.large_string()) if isinstance(part, list | tuple) else part)
+        if column.type not in PLAIN_TYPES:
+            raise TypeError(f"expected text, not {column.type}")
+        if column.null_count and fill is not None:
+            column = column.fill_null(fill)
+        if column.null_count:
+            raise ValueError(f"text {start + column.is_null().index(True).as_py()} is null")
+        ragged = Ragged.from_arrow(column)
+        if len(wrong := not_utf8(ragged)):
+            raise ValueError(f"text {start + wrong[0]} is not valid UTF-8")
+        yield from ragged.chunks(CHUNK_BYTES)
 
 
 def readable(column: pa.Array) -> pa.Array:

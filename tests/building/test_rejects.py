@@ -117,8 +117,8 @@ def spoiled(count, bad, seed=0):
     [
         ([(100, 10)], [], None),
         ([(99, 90)], [], None),
-        ([(100, 11)], [], "11 of 100 rows of .*0.parquet were rejected (11.0%)"),
-        ([(100, 50), (2000, 0)], [], "50 as blank_text"),
+        ([(100, 11)], [], "11 of 100 rows of .*0.parquet were rejected (11%)"),
+        ([(100, 50), (2000, 0)], [], "50 of them as blank_text"),
         ([(60, 10), (60, 10)], [], "rows of the build"),
         ([(100, 50)], ["--max-reject-rate", "0.5"], None),
         ([(10, 1)], ["--max-reject-rate", "0"], "over --max-reject-rate 0"),

@@ -11,13 +11,10 @@ import pyarrow as pa
 
 from transforms.frame import Frame, Ids
 from transforms.ragged import Ragged
-from transforms.texts import as_texts
+from transforms.texts import text_chunks
 
 if TYPE_CHECKING:
     from transforms.encoders.loading import Tokenizer
-
-# Small enough for a chunk's text and ids to stay in the processor's cache.
-CHUNK_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -73,8 +70,7 @@ class Encoder(ABC):
 
     def encode(self, texts: Sequence[str] | pa.Array | pa.ChunkedArray) -> pa.ListArray:
         """Each text's ids, with the encoder's own markers, as list<int32>."""
-        chunks = as_texts(texts).chunks(CHUNK_BYTES)
-        return Ragged.concatenate([self.frame.wrap(self.tokenize(chunk)) for chunk in chunks]).to_arrow()
+        return Ragged.concatenate([self.frame.wrap(self.tokenize(chunk)) for chunk in text_chunks(texts)]).to_arrow()
 
     def decode(self, rows: Any, keep_special: bool = False) -> list[str]:
         """The text of each row of ids, given as lists, Arrow lists, or a NumPy or torch matrix."""

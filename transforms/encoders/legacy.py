@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pyarrow as pa
 
-from transforms.encoders.base import CHUNK_BYTES, Encoder, FixedRows, Template
+from transforms.encoders.base import Encoder, FixedRows, Template
 from transforms.encoders.hf_encoder import HfEncoder
 from transforms.encoders.legacy_metadata import START, STOP, LegacyFeature
 from transforms.encoders.trie import build_trie, code_points, number_characters
@@ -15,7 +15,7 @@ from transforms.frame import BARE, Frame
 from transforms.kernels import constants as c
 from transforms.native import kernels
 from transforms.ragged import Ragged
-from transforms.texts import as_texts
+from transforms.texts import text_chunks
 
 JOINERS = {"characters": "", "underscore": "_", "comma": ","}
 # Python lowercases the first to two characters, and the second by its place in the word.
@@ -35,9 +35,8 @@ class LegacyEncoder(Encoder):
     def encode(self, texts: Sequence[str | None] | pa.Array | pa.ChunkedArray) -> pa.ListArray:
         """Each text's row of `max_sequence_length` ids. A null is the feature's fill value."""
         width, on_left = self._feature.width, self._feature.pads_left
-        present = as_texts(texts, self._feature.fill_value)
-        matrix, done = np.empty((len(present), width), np.int32), 0
-        for chunk in present.chunks(CHUNK_BYTES):
+        matrix, done = np.empty((len(texts), width), np.int32), 0
+        for chunk in text_chunks(texts, self._feature.fill_value):
             rows = self.frame.wrap(self.tokenize_verbatim(chunk), width)
             rows.pad_into(matrix[done : done + len(rows)], self.pad_id, on_left)
             done += len(rows)

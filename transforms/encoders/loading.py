@@ -91,7 +91,7 @@ class Tokenizer:
 
 
 def temporary_folder() -> Path:
-    """A folder for a tokenizer's files. It lasts as long as the process, since encoders read them lazily."""
+    """A folder that lasts as long as the process, for files that are read lazily."""
     folder = Path(tempfile.mkdtemp(prefix="tercet-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return folder

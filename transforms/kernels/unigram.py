@@ -6,6 +6,7 @@ import numpy as np
 
 from transforms.kernels import trie, utf8
 from transforms.kernels.constants import (
+    BASE,
     DONE,
     FLAG_BITS,
     FOLLOWER,
@@ -132,6 +133,8 @@ def _viterbi(model: Model, lattice: Lattice, size: int, score_so_far: float) -> 
     best[0] = score_so_far
     for end in range(1, size + 1):
         best[end] = runner_up[end] = -np.inf
+        # The walks below would wait for these nodes one at a time.
+        prefetch(model.nodes, (model.nodes[codes[end - 1] * NODE_SIZE + BASE] + codes[end]) * NODE_SIZE)
     for start in range(size):
         here, node, end = best[start], codes[start] + 0, start + 1
         score = here + model.character_scores[node]
