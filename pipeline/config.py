@@ -69,7 +69,7 @@ def _read_recipe(path: str | os.PathLike[str]) -> tuple[dict[str, Any], list[dic
         values = _respelled(tomllib.loads(store_for(url).read(url).decode("utf-8-sig")))
     except (FileNotFoundError, IsADirectoryError):
         raise ConfigError(f"recipe {path} is not a file.") from None
-    except ValueError as error:
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise ConfigError(f"recipe {path} is not valid TOML in UTF-8: {error}") from None
     refuse_unknown(values, [*BUILD_KEYS, "input"], f"in recipe {path}, ")
     tables = values.pop("input", [])
@@ -80,7 +80,7 @@ def _read_recipe(path: str | os.PathLike[str]) -> tuple[dict[str, Any], list[dic
         refuse_unknown(table, INPUT_KEYS, f"in input {number} of recipe {path}, ")
 
     base = os.path.dirname(url)
-    if isinstance(values.get("out"), str):
+    if isinstance(values.get("out"), str) and not values["out"].startswith("file://"):
         values["out"] = absolute(values["out"], base)
     if isinstance(tokenizer := values.get("tokenizer"), str) and not is_remote(tokenizer):
         beside = absolute(tokenizer, base)  # Unless something is there, it is a hub name.
