@@ -16,6 +16,7 @@ class Request:
     query: dict
     headers: object
     body: bytes
+    port: int = 0  # The client's.
 
 
 @dataclass
@@ -68,7 +69,8 @@ class _Handler(BaseHTTPRequestHandler):
         if len(body) < length:
             return
         query = dict(urllib.parse.parse_qsl(query, keep_blank_values=True))
-        response, cut = self.server.owner.serve(Request(self.command, path, query, self.headers, body))
+        request = Request(self.command, path, query, self.headers, body, self.client_address[1])
+        response, cut = self.server.owner.serve(request)
         self.close_connection = cut
         if cut and not response.body:
             return

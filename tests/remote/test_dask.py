@@ -1,0 +1,138 @@
+import contextlib
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import threading
+import time
+from types import SimpleNamespace
+
+import distributed
+import psutil
+import pytest
+
+from pipeline import build
+from pipeline.verify import verify
+from pipeline.wheel import PACKAGES
+from tests.remote.support import assert_one_message, put_parquet, stored_bytes
+from tests.support import triples, write_parquet
+
+
+LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+
+
+@contextlib.contextmanager
+def started(program, *words, **options):
+    arguments = [sys.executable, "-m", f"distributed.cli.dask_{program}", *words, *LOOPBACK]
+    with subprocess.Popen(arguments, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+@contextlib.contextmanager
+def cluster_in(folder):
+    """A scheduler, and a way to give it workers. They import tercet from `folder`, if it is there."""
+    file = folder / "scheduler.json"
+    options = {"cwd": folder, "env": os.environ | {"DASK_TEMPORARY_DIRECTORY": str(folder)}}
+    with contextlib.ExitStack() as stack:
+        scheduler = stack.enter_context(started("scheduler", "--port=0", f"--scheduler-file={file}", **options))
+        while not (file.exists() and file.read_text().endswith("}")):
+            assert scheduler.poll() is None
+            time.sleep(0.05)
+        address, workers = json.loads(file.read_text())["address"], []
+
+        def have_workers(count):
+            workers[:] = [worker for worker in workers if worker.poll() is None]
+            while len(workers) < count:
+                workers.append(stack.enter_context(started("worker", address, "--nthreads=1", "--no-nanny", **options)))
+            with distributed.Client(address) as client:
+                client.wait_for_workers(count, timeout=120)
+            return workers
+
+        yield SimpleNamespace(
+            have_workers=have_workers, options=["--runner=DaskRunner", f"--dask_client_address={address}"]
+        )
+
+
+@pytest.fixture(scope="module")
+def cluster(servers, tmp_path_factory):
+    with cluster_in(tmp_path_factory.mktemp("dask")) as running:
+        yield running
+
+
+def process_at(port, processes):
+    """Which of them holds the connection from this local port."""
+    return next(p for p in processes if any(c.laddr.port == port for c in psutil.Process(p.pid).net_connections()))
+
+
+def test_local_paths_work_with_a_scheduler_on_loopback(cluster, tmp_path):
+    cluster.have_workers(2)
+    for number in range(4):
+        write_parquet(tmp_path / f"in/{number}.parquet", triples(50, number))
+    build(tmp_path / "in", tmp_path / "local")
+    for shards in ({"built": 4, "reused": 0}, {"built": 0, "reused": 4}):
+        assert build(tmp_path / "in", tmp_path / "dask", beam_options=cluster.options)["shards"] == shards
+        assert stored_bytes(tmp_path / "dask") == stored_bytes(tmp_path / "local")
+
+
+def test_a_workers_error_and_a_failed_gate_keep_their_exit_status(cluster, tmp_path, tercet):
+    cluster.have_workers(2)
+    source = write_parquet(tmp_path / "in.parquet", triples(500), write_page_checksum=True)
+    result = tercet("build", source, "-o", tmp_path / "out", "--min-rows=501", "--", *cluster.options)
+    assert_one_message(result, 3, "nothing was published")
+
+    data = source.read_bytes()
+    source.write_bytes(data[:2000] + bytes(2000) + data[4000:])
+    assert_one_message(tercet("build", source, "-o", tmp_path / "out", "--", *cluster.options), 1, "--skip-bad-files")
+
+
+@pytest.mark.parametrize("options", [{}, {"dedupe": True, "split": "train=0.8,dev=0.2"}], ids=["plain", "dedupe"])
+def test_a_worker_killed_midway_changes_no_byte(cluster, new_bucket, tmp_path, options):
+    bucket, workers = new_bucket("gs"), cluster.have_workers(2)
+    for number in range(10):
+        put_parquet(f"{bucket.url}/in/{number}.parquet", [*triples(400, number % 8), {"hyp": None}])
+    expected = build(f"{bucket.url}/in", tmp_path / "local", **options)
+    builders, one_at_a_time = set(), threading.Lock()
+
+    def kill_during_a_shard(request):
+        """The second worker to upload a shard dies before it hears the answer."""
+        with one_at_a_time:
+            if len(builders) < 2 and b"staged" in request.body[:200] and b"input_ids" in request.body:
+                builder = process_at(request.port, workers)
+                builders.add(builder)
+                if len(builders) == 2:
+                    builder.kill()
+                    builder.wait()
+
+    bucket.server.fault = kill_during_a_shard
+    summary = build(f"{bucket.url}/in", f"{bucket.url}/out", beam_options=cluster.options, **options)
+    assert [worker.poll() for worker in workers].count(None) == 1
+    assert summary["counts"] == expected["counts"]
+    assert stored_bytes(f"{bucket.url}/out") == stored_bytes(tmp_path / "local")
+    verify(f"{bucket.url}/out")
+
+
+def test_a_worker_with_other_code_is_refused(tmp_path, tercet):
+    for package in PACKAGES:
+        shutil.copytree(package, tmp_path / package.name)
+    with (tmp_path / "transforms/assemble.py").open("a") as file:
+        file.write("# Another release.\n")
+    source = write_parquet(tmp_path / "in.parquet", triples(10))
+    with cluster_in(tmp_path) as other:
+        other.have_workers(1)
+        result = tercet("build", source, "-o", tmp_path / "out", "--", *other.options)
+    assert_one_message(result, 2, "a worker runs other code")
+    assert not (tmp_path / "out/.tercet/receipts").exists()
+
+
+def test_a_scheduler_that_does_not_answer_is_one_message(tmp_path, tercet):
+    source = write_parquet(tmp_path / "in.parquet", triples(10))
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{silent.getsockname()[1]}"
+        options = ["--runner=dask", f"--dask_client_address={address}", "--dask_connection_timeout=1"]
+        assert_one_message(tercet("build", source, "-o", tmp_path / "out", "--", *options), 1, address)

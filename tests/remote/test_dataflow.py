@@ -1,0 +1,114 @@
+import email
+import json
+import time
+import zipfile
+from importlib.metadata import version
+from types import SimpleNamespace
+
+import pytest
+from apache_beam.runners.dataflow import dataflow_runner
+from google.auth.credentials import AnonymousCredentials
+
+from pipeline import build
+from pipeline.lock import LockError
+from pipeline.verify import verify
+from pipeline.wheel import PACKAGES, write_wheel
+from tests.remote.dataflow_server import DataflowServer, download, execute, install, run_installed, staged_files
+from tests.remote.support import assert_one_message, failing, put_parquet, stored_bytes
+from tests.support import ROOT, triples
+
+
+@pytest.fixture
+def cloud(new_bucket, monkeypatch):
+    monkeypatch.setattr("google.auth.default", lambda *_, **__: (AnonymousCredentials(), None))
+    # Beam polls every five seconds.
+    monkeypatch.setattr(dataflow_runner, "time", SimpleNamespace(time=time.time, sleep=lambda _: time.sleep(0.05)))
+    bucket = new_bucket("gs")
+    for number in range(3):
+        put_parquet(f"{bucket.url}/in/{number}.parquet", triples(300, number % 2), write_page_checksum=True)
+    with DataflowServer() as server:
+        options = ["--runner=DataflowRunner", "--project=demo", "--region=europe-west4", "--no_auth"]
+        options += [f"--temp_location={bucket.url}/temp", f"--dataflow_endpoint=http://localhost:{server.port}"]
+        options += ["--experiments=disable_logging_submission_environment"]  # It runs `pip freeze`.
+        inputs, out = f"{bucket.url}/in", f"{bucket.url}/out"
+        yield SimpleNamespace(server=server, bucket=bucket, options=options, inputs=inputs, out=out)
+
+
+def submit(tercet, cloud, *words):
+    return tercet("build", cloud.inputs, "-o", cloud.out, "--quiet", *words, "--", *cloud.options)
+
+
+def test_the_staged_job_writes_the_bytes_of_a_local_build(cloud, tmp_path, tercet):
+    result = submit(tercet, cloud, "--dedupe", "--split=train=0.8,dev=0.2", "--json")
+    assert (result.status, result.err) == (0, "")
+    summary, local = json.loads(result.out), build(cloud.inputs, tmp_path, dedupe=True, split="train=0.8,dev=0.2")
+    assert (summary["job"], summary["counts"]) == ("job-1", local["counts"])
+    assert stored_bytes(cloud.out) == stored_bytes(tmp_path)
+
+    # Dataflow limits the size of both, so neither may hold the tokenizer.
+    (job,) = cloud.server.jobs
+    assert len(json.dumps(job)) < 100_000 and len(download(staged_files(job)["pipeline"])) < 100_000
+
+
+def test_a_gate_fails_the_job_and_the_command(cloud, tercet):
+    assert_one_message(submit(tercet, cloud, "--min-rows=1000"), 3, "nothing was published")
+    assert not cloud.bucket.store.stat(f"{cloud.out}/manifest.json")
+
+
+def test_a_workers_error_is_found_in_the_jobs_messages(cloud, tercet):
+    url = f"{cloud.inputs}/1.parquet"
+    data = download(url)
+    cloud.bucket.store.write(url, data[:2000] + bytes(2000) + data[4000:])
+    assert_one_message(submit(tercet, cloud), 1, f"tercet: {url}: it is cut off", "--skip-bad-files")
+
+
+def test_a_failure_of_the_service_is_one_message_and_frees_the_dataset(cloud, tercet):
+    cloud.server.fault = failing(403)
+    assert_one_message(submit(tercet, cloud), 1, "The Dataflow API is not enabled")
+
+    cloud.server.fault = lambda request: None
+    cloud.server.execute = lambda job: time.sleep(0.5) or "Workflow failed: no quota is left."
+    assert_one_message(submit(tercet, cloud), 1, "DataflowRunner")
+    build(cloud.inputs, cloud.out)
+
+
+def test_an_interrupt_cancels_the_job(cloud, tercet, monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(dataflow_runner.DataflowPipelineResult, "wait_until_finish", interrupt)
+    monkeypatch.setattr(dataflow_runner.DataflowPipelineResult, "is_in_terminal_state", lambda _: False)
+    cloud.server.execute = lambda job: None
+    assert submit(tercet, cloud).status == 130
+    assert any(request.method == "PUT" for request in cloud.server.requests)
+
+
+def test_an_installed_flex_template_leaves_a_job_that_holds_the_lock_and_commits(cloud, tmp_path):
+    install(write_wheel(tmp_path, {"gcp"}), tmp_path / "site")
+    template, out = f"{cloud.bucket.url}/template/job.json", f"{cloud.out}/2026-03-01"
+    given = {"inputs": cloud.inputs, "out": f"{cloud.out}/{{date}}", "date": "2026-03-01", "recipe": ""}
+    given["build_options"] = "--mode train --dedupe"
+    declared = json.loads((ROOT / "deploy/metadata.json").read_text())["parameters"]
+    assert given.keys() == {parameter["name"] for parameter in declared}
+    words = [*(f"--{name}={value}" for name, value in given.items()), f"--template_location={template}", *cloud.options]
+    launch = run_installed(tmp_path / "site", ROOT / "deploy/flex_template.py", *words)
+    assert (launch.returncode, launch.stderr.count("\n")) == (0, 1), launch.stderr
+    assert not cloud.server.requests
+
+    with pytest.raises(LockError, match="another build is writing"):
+        build(cloud.inputs, out)
+    assert execute(json.loads(download(template))) is None
+    assert verify(out)[1] == 600
+    assert build(cloud.inputs, out, mode="train", dedupe=True)["shards"]["built"] == 0
+
+
+def test_the_wheel_holds_the_running_sources_and_requires_what_workers_need(tmp_path):
+    with zipfile.ZipFile(write_wheel(tmp_path, {"gcp", "s3"})) as archive:
+        for package in PACKAGES:
+            for path in [*package.rglob("*.py"), *package.rglob("*.html")]:
+                assert archive.read(path.relative_to(package.parent).as_posix()) == path.read_bytes()
+        metadata = next(name for name in archive.namelist() if name.endswith("METADATA"))
+        required = email.message_from_bytes(archive.read(metadata)).get_all("Requires-Dist")
+    assert {"apache-beam[gcp]", f"pyarrow=={version('pyarrow')}", f"tokenizers=={version('tokenizers')}"} <= {*required}
+    assert any(line.startswith("boto3") for line in required)
+    assert not any("extra" in line or "pytest" in line or "dask" in line for line in required)

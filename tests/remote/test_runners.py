@@ -1,0 +1,146 @@
+import errno
+import logging
+import subprocess
+import sys
+
+import pytest
+
+from pipeline import beam_options, build, graph, parcel, wheel
+from pipeline.config import configure
+from pipeline.lock import LockError
+from pipeline.runners import choose_runner
+from tests.remote.support import assert_one_message
+from tests.support import run_process, triples, write_parquet
+from transforms.errors import ConfigError, InputError, StoreError
+
+DATAFLOW = "--runner=DataflowRunner --project=demo --region=europe-west4 --temp_location=gs://bucket/temp"
+FAR_DASK = "--runner=DaskRunner --dask_client_address=tcp://scheduler.invalid:8786"
+
+
+def runner_for(options, **values):
+    """Choosing a runner reaches neither it nor a store."""
+    return choose_runner(configure({"paths": "gs://b/in", "out": "gs://b/out", "beam_options": options} | values))
+
+
+@pytest.fixture
+def source(tmp_path):
+    return write_parquet(tmp_path / "in.parquet", triples(10))
+
+
+def test_with_no_options_beam_is_not_imported():
+    script = """
+import sys
+from pipeline import config, runners
+assert runners.choose_runner(config.configure({"paths": "in", "out": "out"})).in_process
+assert "apache_beam" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("name", ["DirectRunner", "direct", "apache_beam.runners.direct.direct_runner.DirectRunner"])
+def test_the_direct_runner_is_the_one_in_this_process(name, source, tmp_path, monkeypatch):
+    monkeypatch.setattr("grpc.server", lambda *_, **__: pytest.fail("a port was opened"))
+    monkeypatch.setattr("subprocess.Popen.__init__", lambda *_, **__: pytest.fail("a program was started"))
+    assert runner_for(f"--runner={name}").in_process
+    assert build(source, tmp_path / "out", beam_options=["--runner", name])["counts"]["written"] == 10
+
+
+@pytest.mark.parametrize(
+    ("options", "phrase"),
+    [
+        ("--runner=DataflowRuner", "Did you mean 'DataflowRunner'?"),
+        ("--runner=no.such.Runner", "cannot be loaded"),
+        ("--runner", "expected one argument"),
+        ("--temp_locaton=gs://bucket", "Did you mean '--temp_location'?"),
+        ("--dedupe", "go before the `--`"),
+        ("--num_workers=many", "invalid int value"),
+        ("--direct_running_mode=multi_processing", "--workers"),
+        ("--runner=DaskRunner", "--dask_client_address"),
+        ("--runner=DataflowRunner --project=demo", "--region and --temp_location"),
+        (f"{DATAFLOW} --temp_location=/tmp", "gs://"),
+    ],
+)
+def test_a_mistake_in_beams_options_is_one_message(tercet, source, tmp_path, options, phrase):
+    result = tercet("build", f"file://{source}", "-o", f"file://{tmp_path}/out", "--", *options.split())
+    assert_one_message(result, 2, phrase)
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(("options", "extra"), [(DATAFLOW, "gcp"), (FAR_DASK, "dask")])
+def test_a_missing_extra_is_named(monkeypatch, options, extra):
+    monkeypatch.setattr(beam_options, "EXTRAS", {k: ("absent.module", v[1]) for k, v in beam_options.EXTRAS.items()})
+    with pytest.raises(ConfigError, match=f"{extra!r} extra"):
+        runner_for(options)
+
+
+@pytest.mark.parametrize("options", [DATAFLOW, FAR_DASK, "--runner=FlinkRunner"])
+@pytest.mark.parametrize("name", ["paths", "out", "src"])
+def test_a_remote_runner_refuses_a_local_path_unless_it_is_a_url(options, name):
+    aligned = {"hyp": "gs://b/hyp", "src": "gs://b/src"}
+    with pytest.raises(ConfigError, match="/data/here is a local path"):
+        runner_for(options, **aligned | {name: "/data/here"})
+    assert not runner_for(options, **aligned | {name: "file:///data/here"}).in_process
+
+
+def test_a_recipe_can_say_that_every_worker_has_its_paths(tmp_path):
+    (tmp_path / "recipe.toml").write_text('paths = ["file:///shared/in"]\nout = "file:///shared/out"\n')
+    assert not runner_for(FAR_DASK, paths=None, out=None, recipe=tmp_path / "recipe.toml").in_process
+
+
+def test_dask_on_loopback_takes_local_paths_and_one_task_at_a_time():
+    options = "--runner=DaskRunner --dask_client_address=tcp://127.0.0.1:8786"
+    assert "--dask_partition_size=1" in runner_for(options, paths="in", out="out").options
+    assert "--dask_partition_size=1" not in runner_for(f"{options} --dask_npartitions=4").options
+
+
+def test_only_a_job_that_is_not_waited_for_is_detached():
+    assert not runner_for(DATAFLOW).detached
+    assert runner_for(f"{DATAFLOW} --template_location=gs://b/job --an_option_of_the_service=1").detached
+    with pytest.raises(ConfigError, match="not waited for"):
+        runner_for(f"{DATAFLOW} --no_wait_until_finish", out="file:///shared/out")
+
+
+def test_workers_get_the_extras_of_the_stores_in_use():
+    assert runner_for(DATAFLOW).extras == {"gcp"}
+    assert runner_for(DATAFLOW, paths="s3://b/in").extras == {"gcp", "s3"}
+
+
+@pytest.mark.parametrize(
+    ("error", "kind"),
+    [
+        (InputError('a "quoted" naïve\\path\nand a second line'), InputError),
+        (ConfigError("a wrong option"), ConfigError),
+        (LockError("taken"), LockError),
+        (OSError(errno.ENOSPC, "No space left on device"), StoreError),
+        (KeyboardInterrupt(), KeyboardInterrupt),
+    ],
+)
+def test_a_workers_error_arrives_as_it_was_raised(monkeypatch, source, tmp_path, error, kind):
+    def fail(*_):
+        raise error
+
+    monkeypatch.setattr(graph, "build_shards", fail)
+    handlers = list(logging.getLogger().handlers)
+    with pytest.raises(kind) as raised:
+        build(source, tmp_path / "out")
+    assert str(raised.value).endswith(str(error))
+    assert logging.getLogger().handlers == handlers
+
+
+def test_beam_adds_nothing_to_a_workers_message(tmp_path):
+    source = write_parquet(tmp_path / "in.parquet", triples(500), write_page_checksum=True)
+    data = source.read_bytes()
+    source.write_bytes(data[:2000] + bytes(2000) + data[4000:])
+    result = run_process("build", source, "-o", tmp_path / "out")
+    assert (result.returncode, result.stderr.count("\n")) == (1, 1), result.stderr
+    assert result.stderr.endswith("--skip-bad-files.\n")
+
+
+def test_a_worker_unpickles_only_what_its_launcher_stored(tmp_path):
+    workspace = parcel.Workspace(str(tmp_path))
+    sent = parcel.StoredParcel(workspace, "0" * 64, tuple(wheel.versions().items()))
+    with pytest.raises(ConfigError, match="a worker cannot see"):
+        sent.open()
+    workspace.store.write(workspace.at(parcel.PARCEL), b"a later build's")
+    with pytest.raises(LockError):
+        sent.open()
