@@ -8,13 +8,16 @@ from apache_beam.transforms.window import GlobalWindows
 
 from pipeline.config import SHARED_KEYS, configure
 from pipeline.header import make_header
+from pipeline.inputs import blaming
 from pipeline.loose import LooseWriter, commit_loose, read_piece
 from pipeline.options import Settings
 from pipeline.plan import Piece, make_plan
+from pipeline.sources.decimals import require_clear_scores
 from pipeline.storage import absolute
 from pipeline.workspace import REJECTS, Workspace
 from transforms.beam import VALID, PrepareTriples, batched
 from transforms.option import refuse_unknown
+from transforms.schema import SCORES
 
 GATES = ("max_reject_rate", "max_truncated_rate", "max_unknown_rate", "min_rows")
 
@@ -22,8 +25,8 @@ GATES = ("max_reject_rate", "max_truncated_rate", "max_unknown_rate", "min_rows"
 class ReadShards(beam.PTransform):
     """Reads what a build reads, as RecordBatches with the standard field names and `origin_*` columns.
 
-    The options are a build's input options, with `date`. Give `input_format` and `mode` to check now that every file
-    has the columns that they need.
+    The options are a build's input options, with `date`. Give it the `input_format` and `mode` of the
+    `PrepareTriples` that follows, and it judges columns and records as a build would.
     """
 
     def __init__(self, inputs: Any = None, **options: Any) -> None:
@@ -31,6 +34,9 @@ class ReadShards(beam.PTransform):
         refuse_unknown(options, [*SHARED_KEYS, "date", "input_format", "mode"])
         config = configure({"input_format": "mixed", **options, "paths": inputs, "keep_text": True, "dry_run": True})
         self._recipe, self._plan = config.recipe, make_plan(config, {})
+        for one in self._plan.inputs if "mode" not in options else ():  # A later step may need the scores.
+            with blaming(one.source):
+                require_clear_scores(one.survey.how, SCORES)
 
     def expand(self, start: beam.pvalue.PBegin) -> beam.PCollection:
         pieces = [Piece(one, part) for one in self._plan.inputs for part in one.survey.parts]

@@ -3,12 +3,14 @@
 import argparse
 import gc
 import importlib
+import signal
 import sys
+import threading
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import pipeline
-from pipeline.visible import visible
+from pipeline.visible import say, visible
 
 COMMANDS = {
     "build": "turn translation-evaluation data into a dataset of token ids",
@@ -56,7 +58,7 @@ def _run_command(name: str, words: list[str]) -> int:
     except BrokenPipeError:  # Whatever read our output has seen enough.
         return 0
     except (TercetError, OSError) as error:
-        print(f"tercet: {visible(' '.join(str(error).splitlines()))}", file=sys.stderr)
+        say(f"tercet: {visible(' '.join(str(error).splitlines()))}", sys.stderr)
         return getattr(error, "exit_status", 1)
     return 0
 
@@ -66,10 +68,19 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"tercet: {message}. See `{self.prog} --help`.\n")
 
 
+def _interrupt_again(unraisable: Any) -> None:
+    """Python drops a Ctrl-C that lands in a destructor, and the build would go on to publish."""
+    if isinstance(unraisable.exc_value, KeyboardInterrupt):
+        threading.Timer(0.01, signal.raise_signal, [signal.SIGINT]).start()
+    else:
+        sys.__unraisablehook__(unraisable)
+
+
 def run() -> NoReturn:
     """The process's entry point."""
     # Importing Beam makes a great many objects that stay. Scanning them, and freeing them at exit, is wasted time.
     gc.set_threshold(200_000, 50, 50)
+    sys.unraisablehook = _interrupt_again
     status = main()
     gc.freeze()
     sys.exit(status)

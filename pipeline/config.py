@@ -12,7 +12,7 @@ from typing import Any
 from pipeline.options import Config, Input, Settings
 from pipeline.storage import absolute, is_remote, store_for
 from transforms.errors import ConfigError
-from transforms.option import refuse_unknown, texts
+from transforms.option import option_error, refuse_unknown, texts
 from transforms.recipe import Recipe
 
 FILES = ("paths", "src", "hyp", "ref", "score")
@@ -42,12 +42,14 @@ def configure(options: Mapping[str, Any]) -> Config:
     if not tables:
         raise ConfigError("there is no input. Give files, folders or globs, or --hyp with --src or --ref, or --recipe.")
     inputs = tuple(_dated(_input(written, table, given, base), date) for table in tables)
-    beam_options = values.get("beam_options", ())
+    with option_error("beam_options"):
+        words = values.get("beam_options", ())
+        beam_options = texts(shlex.split(words) if isinstance(words, str) else words)
     return Config(
         inputs,
         Recipe.of(values),
         dataclasses.replace(settings, out=settings.out and fill_date(settings.out, date)),
-        tuple(shlex.split(beam_options) if isinstance(beam_options, str) else map(str, beam_options)),
+        beam_options,
     )
 
 

@@ -13,6 +13,7 @@ import pyarrow.csv
 from pipeline.dataset import open_dataset
 from pipeline.loader.split import Split
 from pipeline.manifest import read_manifest
+from pipeline.publish import is_own_file
 from pipeline.storage import absolute, is_remote, store_for
 from pipeline.workspace import Workspace
 from transforms.columns import as_text
@@ -57,13 +58,15 @@ def export(out: str, to: str, path: str, split_name: str | None = None) -> int:
     """Returns the number of rows. The file appears only when it is whole."""
     split, url = _split_with_text(out, split_name), absolute(path)
     if not is_remote(url):
-        if os.path.exists(url) and not os.path.isfile(url):
+        if path == "-" or (os.path.exists(url) and not os.path.isfile(url)):
             raise ConfigError(f"{path} is not an ordinary file. Give -o the name of a file to write.")
         url = os.path.realpath(url)
+    if is_own_file(absolute(out), url):
+        raise ConfigError(f"{path} is one of the dataset's own files. Give -o another name.")
     store, target = store_for(url), TARGETS[to]
     draft = store.scratch(os.path.dirname(url)) / f".draft-{uuid.uuid4().hex}"
     try:
-        with pa.OSFile(str(draft), "wb") as file:
+        with pa.OSFile(os.fsencode(draft), "wb") as file:
             for batch in _batches(split):
                 target.write(_renamed(batch, target), file)
         store.move_in(draft, url)

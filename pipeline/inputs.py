@@ -101,6 +101,9 @@ def look_at(number: int, source: Source, recipe: Recipe, content: str, known: Ma
         stored = known.get(survey_key(source, content))
         survey = _survey_from_json(stored) if stored else reader_for(source.file_type).survey(source)
         chosen = {} if source.aligned else source.columns
+        for text, other in (("src", "ref"), ("ref", "src")):
+            if source.aligned and text in recipe.required and text not in source.aligned:
+                raise ConfigError(f"it has no {text} file aligned to it. Use --input-format {other} or mixed.")
         decimals.require_clear_scores(survey.how, recipe.labels)
         return Surveyed(
             number, source, content, survey, map_columns(_with_constants(survey.schema, source), recipe, chosen)

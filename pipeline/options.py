@@ -22,9 +22,9 @@ def _header(value: Any) -> tuple[str, ...]:
 
 def _encoding(value: Any) -> str:
     try:
-        "".encode(text(value))
+        b"a".decode(text(value), "replace")
         return codecs.lookup(value).name
-    except LookupError:
+    except (LookupError, UnicodeError):
         raise ValueError(f"{value!r} is not a text encoding that Python knows, such as cp1252 or utf-16.") from None
 
 
@@ -38,8 +38,8 @@ def _separator(value: Any) -> str:
 def _constants(value: Any) -> dict[str, Any]:
     constants = pairs(value)
     for name, constant in constants.items():
-        if not isinstance(constant, str | int | float):
-            raise ValueError(f"{name} must be text, a number, true or false, not {constant!r}.")
+        if not isinstance(constant, str | int | float) or (isinstance(constant, int) and abs(constant) >= 2**63):
+            raise ValueError(f"{name} must be text, a 64-bit number, true or false, not {constant!r}.")
     return constants
 
 

@@ -6,11 +6,16 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from pipeline.sources import type_of
 from pipeline.sources.base import File
-from pipeline.storage import absolute, is_remote, store_for
+from pipeline.storage import absolute, is_remote, real, store_for
 from transforms.errors import ConfigError
 
+# Dot files, editors' locks, and what Spark, Hadoop and archivers leave beside data.
+HIDDEN = re.compile(
+    r"\..*|~\$.*|.*_\$folder\$|_[A-Z_]+|__pycache__"
+    r"|_(temporary|logs|delta_log|metadata|common_metadata|spark_metadata|started_.*|committed_.*)",
+    re.DOTALL,
+)
 CAPTURE = re.compile(r"\{([A-Za-z_]\w*)\}", re.ASCII)
 WILDCARD = re.compile(rf"[*?]|\[.+\]|{CAPTURE.pattern}", re.ASCII)
 
@@ -26,6 +31,8 @@ class Match:
 def expand(path: str, base: str, out: str | None) -> list[Match]:
     """What the path stands for, sorted by name. One that exists is never taken as a glob."""
     url = absolute(path, base)
+    if out and f"{real(url)}/".startswith(f"{real(out)}/"):
+        raise ConfigError(f"input {path} lies inside OUT, where the build could replace it. Choose another OUT.")
     if entry := store_for(url).stat(url):
         return [Match(path, url, File(path, entry), {})]
     if os.path.isdir(url) or (is_remote(url) and any(store_for(url).children(url))):
@@ -51,14 +58,14 @@ def files_under(folder: Match, out: str | None) -> dict[str, File]:
 
 
 def _glob(folder: Match, parts: list[str], out: str | None, above: frozenset[str]) -> Iterator[Match]:
-    real = folder.url if is_remote(folder.url) else os.path.realpath(folder.url)
-    if real in above or (out and real == (out if is_remote(out) else os.path.realpath(out))):
+    here = real(folder.url)
+    if here in above or (out and here == real(out)):
         return
     children = list(_children(folder))
     if parts[0] == "**":
         for child in children:
             if not child.file and not _is_hidden(child):
-                yield from _glob(child, parts, out, above | {real})
+                yield from _glob(child, parts, out, above | {here})
         parts = parts[1:] or ["*"]
     pattern = _compile(parts[0])
     for child in children:
@@ -72,7 +79,7 @@ def _glob(folder: Match, parts: list[str], out: str | None, above: frozenset[str
         if len(parts) == 1:
             yield child
         elif not child.file:
-            yield from _glob(child, parts[1:], out, above | {real})
+            yield from _glob(child, parts[1:], out, above | {here})
 
 
 def _children(folder: Match) -> Iterator[Match]:
@@ -87,10 +94,7 @@ def _joined(folder: str, name: str) -> str:
 
 
 def _is_hidden(match: Match) -> bool:
-    """Dot files, editors' locks, and what Spark and Hadoop leave beside data, such as _SUCCESS and _temporary."""
-    name = match.url.rpartition("/")[2]
-    is_marker = name.startswith("_") and not (match.file and type_of(name))
-    return is_marker or name.startswith((".", "~$")) or name.endswith("_$folder$")
+    return bool(HIDDEN.fullmatch(match.url.rpartition("/")[2]))
 
 
 def _compile(part: str) -> re.Pattern[str]:

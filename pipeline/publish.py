@@ -12,7 +12,7 @@ from typing import Any
 
 from pipeline.lock import Lease
 from pipeline.manifest import Manifest, data_files, find_manifest
-from pipeline.storage import Entry
+from pipeline.storage import Entry, real
 from pipeline.threads import thread_map
 from pipeline.workspace import (
     DRAFTS,
@@ -28,7 +28,7 @@ from pipeline.workspace import (
     short,
 )
 from transforms.cache import digest
-from transforms.errors import StoreError
+from transforms.errors import ConfigError, StoreError
 
 DATASET_DICT, STATE, INFO = "dataset_dict.json", "state.json", "dataset_info.json"
 OWN_FILE = re.compile(rf"{PART.pattern}|\.draft-[0-9a-f]{{32}}|{STATE}|{INFO}")
@@ -40,9 +40,21 @@ def own_folders(workspace: Workspace) -> list[str]:
     return sorted({REJECTS, *(workspace.recall("folders") or ()), *(manifest["splits"] if manifest else ())})
 
 
+def is_own_file(out: str, url: str) -> bool:
+    """Whether a build would replace or remove this file."""
+    path = url.removeprefix(f"{real(out)}/")
+    named = path in (MANIFEST, REPORT, DATASET_DICT) or OWN_FILE.fullmatch(path.rpartition("/")[2])
+    return path != url and bool(named or path.startswith(f"{PRIVATE}/"))
+
+
 def publish(lease: Lease, manifest: Manifest, report: str, places: Mapping[str, Entry]) -> None:
     workspace = lease.workspace
-    folders = sorted({*own_folders(workspace), *manifest["splits"]})
+    folders = own_folders(workspace)
+    for split in sorted(manifest["splits"].keys() - set(folders)):
+        # Without a manifest, a folder of ours cannot be told from another's.
+        if (theirs := sorted({STATE, INFO} & workspace.files(split).keys())) and find_manifest(workspace):
+            raise ConfigError(f"{workspace.at(split)} holds {theirs[0]}, which tercet did not write. Move it away.")
+        folders.append(split)
     workspace.remember("folders", folders)
     listings = datasets_files(manifest)
     # Everything that needs room is written first, so a full disk cannot stop the swap halfway.

@@ -41,7 +41,7 @@ class Draft:
     def __init__(self, workspace: Workspace, folder: str, schema: pa.Schema, output_type: str) -> None:
         self._workspace, self._folder, self.rows = workspace, folder, 0
         self._path = workspace.new_draft()
-        self._file = pa.OSFile(str(self._path), "wb")
+        self._file = pa.OSFile(bytes(self._path), "wb")
         self._writer = OUTPUT_TYPES["parquet" if folder == REJECTS else output_type].writer(self._file, schema)
 
     def write(self, batch: pa.RecordBatch) -> None:

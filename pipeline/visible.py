@@ -1,6 +1,8 @@
-"""Users' text, made fit to show."""
+"""Showing users' text safely."""
 
+import os
 import re
+from typing import TextIO
 
 # Controls, line separators, overrides of the writing direction, and the surrogates of file names that are not UTF-8.
 _HIDDEN = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -11,3 +13,11 @@ def visible(text: str, most: int | None = None) -> str:
     if most and len(text) > most:
         text = f"{text[: most // 2]}…{text[-(most // 2) :]}"
     return _HIDDEN.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def say(text: str, stream: TextIO) -> None:
+    """Print, if anything is still listening. A closed pipe must not change what the exit status says."""
+    try:
+        print(text, file=stream, flush=True)
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -86,7 +86,7 @@ class Workspace:
     def stage(self, draft: Path) -> dict[str, Any]:
         """Put a finished file in the staging folder, and return its size and checksum."""
         try:
-            with pa.OSFile(str(draft)) as file:
+            with pa.OSFile(bytes(draft)) as file:
                 record = {"bytes": file.size(), "checksum": checksum(file)}
             self.store.move_in(draft, self.at(f"{STAGED}/{short(record)}"))
         finally:
@@ -105,7 +105,7 @@ def short(record: dict[str, Any]) -> str:
 
 def mapped(entry: Entry) -> pa.NativeFile:
     """One of a dataset's files, memory-mapped if it is local."""
-    return store_for(entry.url).open(entry) if is_remote(entry.url) else pa.memory_map(entry.url)
+    return store_for(entry.url).open(entry) if is_remote(entry.url) else pa.memory_map(os.fsencode(entry.url))
 
 
 def is_intact(entry: Entry, record: dict[str, Any]) -> bool:

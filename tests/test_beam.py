@@ -133,3 +133,12 @@ def test_a_pipeline_with_no_rows_fails_the_gate(tmp_path):
 def test_the_example(tmp_path):
     words = [sys.executable, ROOT / "examples/own_pipeline.py", ROOT / "examples/data", tmp_path / "out"]
     assert "'written': 10, 'rejected': 2" in subprocess.run(words, capture_output=True, text=True, check=True).stdout
+
+
+def test_unclear_scores_stop_a_reader_that_does_not_know_the_mode(tmp_path):
+    (tmp_path / "in.tsv").write_text("src\thyp\tscore\torigin_line\na\tb\t0,5\t1\na\tb\t1.234\t2\n")
+    with pytest.raises(ConfigError, match="--decimal"):
+        ReadShards(tmp_path / "in.tsv")
+    with local() as pipeline:
+        outputs = pipeline | ReadShards(tmp_path / "in.tsv", mode="inference") | PrepareTriples(input_format="src")
+        assert_that(outputs.valid | beam.FlatMap(lambda batch: batch["origin_line_input"].to_pylist()), equal_to("12"))

@@ -96,6 +96,7 @@ def test_markers_follow_the_tokenizers_pair_template(name):
 def test_metricx_is_tokenized_as_one_string(name, layout, input_format, pattern):
     texts = {field: [text.replace("/s", "") for text in seeded_texts(150, seed, 12)] for seed, field in enumerate(ROW)}
     texts = {field: [text.replace("＜", "").replace("<", "") for text in column] for field, column in texts.items()}
+    texts["hyp"][:2] = texts["ref"][2:4] = "\u200c\u0301b", "\uff9f\u0308"
     strings = [pattern.format(hyp=hyp, src=src, ref=ref) for hyp, src, ref in zip(*texts.values(), strict=True)]
     expected = [ids[:39] for ids in auto(name)(strings, add_special_tokens=False)["input_ids"]]
     assert ids_of(texts, name, "transformers", layout=layout, input_format=input_format, max_len=40) == expected

@@ -13,7 +13,7 @@ from transforms.encoders.base import Encoder
 from transforms.errors import ConfigError
 from transforms.frame import BARE, Frame, Ids
 from transforms.layouts import LAYOUTS, id_columns
-from transforms.memo import Spans, TextMemo
+from transforms.memo import Spans, TextMemo, Tokenize
 from transforms.ragged import Ragged, repeat_text
 from transforms.recipe import Recipe
 from transforms.schema import FORMAT_TEXTS
@@ -24,6 +24,20 @@ class Assembled:
     ids: dict[str, Ragged]  # By column.
     kept: np.ndarray  # Segment lengths, by segment and row, counting markers and labels.
     full: np.ndarray  # The same before truncation.
+
+
+def segment_tokenizer(recipe: Recipe, encoder: Encoder) -> Tokenize:
+    """What gives a text the ids that it has in this layout."""
+    layout = LAYOUTS[recipe.layout]
+
+    def after_label(texts: Ragged) -> Ragged:
+        # A combining mark at the start of a text joins the space before it, which can change how it is normalized.
+        empty, space = (repeat_text(text, len(texts)).cast(pa.large_binary()) for text in ("", " "))
+        return encoder.tokenize(Ragged.from_arrow(pc.binary_join_element_wise(empty, texts.to_arrow(), space)))
+
+    if layout.labels and encoder.splits_at_spaces:
+        return after_label
+    return encoder.tokenize if layout.joint else encoder.tokenize_verbatim
 
 
 class Assembler:

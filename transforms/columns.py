@@ -14,6 +14,8 @@ from transforms.recipe import MIXED, Recipe
 from transforms.schema import ALIASES, SCORES, TEXTS, fold, match_columns
 from transforms.texts import PLAIN_TYPES, plain, readable
 
+# Columns that say where a record came from, and what a reader found wrong with it.
+PROVENANCE = ("origin_file", "origin_row", "origin_line", "origin_damage", "origin_record")
 IDS = pa.list_(pa.int32())
 TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
 
@@ -49,7 +51,7 @@ def map_columns(schema: pa.Schema, recipe: Recipe, chosen: Mapping[str, str]) ->
     for name, position in fields.items():
         if name not in own and (recipe.keep_text or name not in TEXTS):
             carried[name] = position, pa.string() if name in TEXTS else stored_type(schema.types[position])
-    taken = {*own, *ALIASES}
+    taken = {*own, *ALIASES, *PROVENANCE}
     for position, column in enumerate(schema):
         if position not in fields.values():
             name = column.name.strip() or f"column_{position + 1}"
@@ -74,6 +76,8 @@ def stored_type(kind: pa.DataType) -> pa.DataType:
         return stored_type(kind.value_type)
     if isinstance(kind, pa.BaseExtensionType):
         return stored_type(kind.storage_type)
+    if pa.types.is_decimal(kind) and kind.bit_width < 128:
+        return pa.decimal128(kind.precision, kind.scale)
     if pa.types.is_map(kind):
         return pa.list_(pa.struct({"key": stored_type(kind.key_type), "value": stored_type(kind.item_type)}))
     if pa.types.is_struct(kind):
@@ -107,6 +111,9 @@ def common_fields(fields: Iterable[pa.Field]) -> dict[str, pa.Field]:
 
 
 def _common_type(known: pa.Field, other: pa.DataType) -> pa.DataType:
+    kinds = {known.type, other}
+    if pa.null() not in kinds and any(kind == pa.uint64() or pa.types.is_decimal(kind) for kind in kinds):
+        return pa.string()  # Arrow's choice for these cannot hold all their values.
     try:
         schemas = [pa.schema([known]), pa.schema([known.with_type(other)])]
         return pa.unify_schemas(schemas, promote_options="permissive").types[0]
@@ -143,6 +150,8 @@ def convert(column: pa.Array, field: pa.Field) -> pa.Array:
 def as_text(column: pa.Array) -> pa.Array:
     if pa.types.is_nested(column.type):
         return strings_of([None if value is None else to_json(value) for value in column.to_pylist()])
+    if pa.types.is_fixed_size_binary(column.type):  # Such as a UUID.
+        return strings_of([value and value.hex() for value in column.to_pylist()])
     return readable(column) if column.type in PLAIN_TYPES else column.cast(pa.string())
 
 

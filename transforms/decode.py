@@ -14,9 +14,12 @@ def decode_targets_and_predictions(targets: Any, predictions: Any, encoder: Enco
         raise ValueError(f"targets have the shape {_shape(target_rows)}, but predictions {_shape(predicted_rows)}")
 
     def decode(rows: list[list[int]]) -> list[str]:
-        # transformers' Trainer pads predictions with -100 too.
         pairs = (zip(row, target, strict=True) for row, target in zip(rows, target_rows, strict=True))
-        return encoder.decode([[token for token, label in pair if IGNORED not in (token, label)] for pair in pairs])
+        # Trainer pads predictions with -100 too, and a model can have more outputs than its tokenizer has ids.
+        known = range(encoder.vocab_size)
+        return encoder.decode(
+            [[token for token, label in pair if label != IGNORED and token in known] for pair in pairs]
+        )
 
     return decode(target_rows), decode(predicted_rows)
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from transforms import stats
-from transforms.columns import as_text, dataset_schema, map_columns, own_fields, to_json
+from transforms.columns import PROVENANCE, as_text, dataset_schema, map_columns, own_fields, to_json
 from transforms.prepare import Prepared, Preparer
 from transforms.ragged import Ragged, arrow_of, numpy_of, strings_of
 from transforms.records import Origin, Records, slices
@@ -19,11 +19,7 @@ from transforms.schema import candidates, fold
 from transforms.texts import plain
 from transforms.values import column_of
 
-# Columns that say where a record came from, and what a reader found wrong with it.
-ORIGIN_FILE, ORIGIN_ROW, LINE, DAMAGE, RECORD = PROVENANCE = (
-    *("origin_file", "origin_row", "origin_line"),
-    *("origin_damage", "origin_record"),
-)
+ORIGIN_FILE, ORIGIN_ROW = PROVENANCE[:2]
 SPLIT = "split"
 
 

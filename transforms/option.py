@@ -97,7 +97,7 @@ def count(least: int) -> Parse:
     def parse(value: Any) -> int:
         whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
         if not (whole or (isinstance(value, str) and value.isdecimal())) or not least <= int(value) < 2**31:
-            raise ValueError(f"expected a whole number of at least {least}, not {value!r}.")
+            raise ValueError(f"expected a whole number from {least} to {2**31 - 1:,}, not {value!r}.")
         return int(value)
 
     return parse

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from transforms.assemble import Assembled, Assembler
+from transforms.assemble import Assembled, Assembler, segment_tokenizer
 from transforms.cache import digest
 from transforms.columns import Columns, as_text, carried_arrays, own_fields
 from transforms.encoders.base import Encoder
 from transforms.encoders.loading import Tokenizer
-from transforms.layouts import LAYOUTS, id_columns
+from transforms.layouts import id_columns
 from transforms.memo import TextMemo
 from transforms.ragged import NO_ROWS, Ragged, arrow_of, numpy_of, strings_of
 from transforms.recipe import MIXED, Recipe
@@ -48,7 +48,7 @@ class Preparer:
 
     def __init__(self, recipe: Recipe, encoder: Encoder) -> None:
         self.recipe, self.encoder = recipe, encoder
-        memo = TextMemo(encoder.tokenize if LAYOUTS[recipe.layout].joint else encoder.tokenize_verbatim)
+        memo = TextMemo(segment_tokenizer(recipe, encoder))
         self.assemblers = {name: Assembler(recipe, name, encoder, memo) for name in recipe.formats}
         self._own_columns = len(own_fields(recipe))
 

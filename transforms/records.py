@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from transforms.ragged import arrow_of, numpy_of, repeat_text
+from transforms.texts import PLAIN_TYPES
 
 BATCH_BYTES = 1 << 22
 MAX_BATCH_ROWS = 1 << 16
@@ -38,7 +40,19 @@ class Origin:
         return [files, self.rows.take(arrow_of(chosen))]
 
 
+def rows_per_batch(batch: pa.RecordBatch) -> int:
+    """How many rows like these make about BATCH_BYTES, once dictionaries are spelled out."""
+    return max(1, min(BATCH_BYTES * len(batch) // (sum(map(_decoded_bytes, batch.columns)) + 1), MAX_BATCH_ROWS))
+
+
 def slices(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
     """A batch of any size in pieces of about BATCH_BYTES."""
-    rows = max(1, min(BATCH_BYTES * len(batch) // (batch.nbytes + 1), MAX_BATCH_ROWS))
+    rows = rows_per_batch(batch)
+    rows = max(rows, len(batch)) if len(batch) < 2 * rows else rows
     return (batch.slice(start, rows) for start in range(0, len(batch), rows))
+
+
+def _decoded_bytes(column: pa.Array) -> int:
+    if not pa.types.is_dictionary(column.type) or column.dictionary.type not in PLAIN_TYPES:
+        return column.nbytes
+    return column.indices.nbytes + (pc.sum(pc.binary_length(column.dictionary).take(column.indices)).as_py() or 0)

@@ -43,11 +43,18 @@ def as_json(batch: pa.RecordBatch, rows: np.ndarray) -> pa.Array:
 
 def _python_values(column: pa.Array, rows: np.ndarray) -> list[object]:
     if pa.types.is_nested(column.type):  # Not all of these have a kernel for `take`.
-        return [column[row].as_py() for row in rows.tolist()]
+        return [_nested_value(column, row) for row in rows.tolist()]
     column = column.take(arrow_of(rows))
     if pa.types.is_temporal(column.type):  # Python's own types hold fewer dates and digits than Arrow's.
         column = column.cast(pa.string())
     return (column.cast(pa.large_binary()) if column.type in TEXT_TYPES else column).to_pylist()
+
+
+def _nested_value(column: pa.Array, row: int) -> object:
+    try:
+        return column[row].as_py()
+    except (OverflowError, ValueError):
+        return column.slice(row, 1).to_string(skip_new_lines=True)
 
 
 def add_examples(examples: dict[str, list[dict[str, Any]]], rejects: pa.RecordBatch) -> None:

@@ -8,6 +8,7 @@ import sys
 from pipeline.builder import build
 from pipeline.options import Input, Settings
 from pipeline.summary import describe_summary
+from pipeline.visible import say
 from transforms.errors import GateError
 from transforms.option import boolean, flag_name
 from transforms.recipe import Recipe
@@ -43,11 +44,11 @@ def run(arguments: argparse.Namespace) -> None:
         summary = build(inputs or None, **options)
     except GateError as error:
         if as_json and error.summary:
-            print(json.dumps(error.summary))
+            say(json.dumps(error.summary), sys.stdout)
         raise
     if as_json:
-        print(json.dumps(summary))
+        say(json.dumps(summary), sys.stdout)
     elif summary.get("dry_run"):
-        print(describe_summary(summary))
+        say(describe_summary(summary), sys.stdout)
     elif not arguments.quiet:
-        print(describe_summary(summary), file=sys.stderr)
+        say(describe_summary(summary), sys.stderr)

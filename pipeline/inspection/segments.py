@@ -7,13 +7,14 @@ from typing import Any
 from pipeline.loader.padding import RowShape
 from pipeline.manifest import Manifest
 from pipeline.tokenizers import encoder_of
+from transforms.assemble import segment_tokenizer
 from transforms.encoders.base import Encoder
 from transforms.errors import TercetError
 from transforms.frame import Ids
 from transforms.layouts import LAYOUTS
 from transforms.prepare import Preparer
 from transforms.recipe import MIXED, Recipe
-from transforms.texts import as_texts
+from transforms.texts import text_chunks
 
 
 def describe_segments(manifest: Manifest, row: Mapping[str, Any]) -> dict[str, Any]:
@@ -41,12 +42,12 @@ def describe_segments(manifest: Manifest, row: Mapping[str, Any]) -> dict[str, A
     for segment, (_, closing) in zip(segments, markers, strict=True):
         segment["text"] = encoder.decode([segment["ids"]], keep_special=True)[0]
         if segment["removed"] and (text := row.get(segment["name"])) is not None:
-            segment["removed_text"] = _removed_text(encoder, joint, text, segment, closing)
+            segment["removed_text"] = _removed_text(encoder, recipe, text, segment, closing)
     return {"segments": segments, "undecoded": None}
 
 
-def _removed_text(encoder: Encoder, joint: bool, text: str, segment: Mapping[str, Any], closing: Ids) -> str:
-    ids = (encoder.tokenize if joint else encoder.tokenize_verbatim)(as_texts([text])).flat.tolist()
+def _removed_text(encoder: Encoder, recipe: Recipe, text: str, segment: Mapping[str, Any], closing: Ids) -> str:
+    ids = segment_tokenizer(recipe, encoder)(next(text_chunks([text]))).flat.tolist()
     # A cut at the row's tail takes the closing markers too, and those are not part of the text.
     kept = tuple(segment["ids"])
     closed = max(count for count in range(len(closing) + 1) if kept[len(kept) - count :] == closing[:count])

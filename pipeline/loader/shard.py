@@ -104,5 +104,5 @@ class Shard:
 
 
 def _map(path: str) -> pa.Buffer:
-    with pa.memory_map(path) as file:
+    with pa.memory_map(os.fsencode(path)) as file:
         return file.read_buffer()

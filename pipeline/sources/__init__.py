@@ -1,10 +1,10 @@
 """The file types, each read by a module that follows `base.Reader`."""
 
 import importlib
-import re
 from typing import cast
 
 from pipeline.sources.base import Reader
+from pipeline.sources.compression import COMPRESSED_SUFFIX
 
 # File type: its module, and the extensions that stand for it.
 READERS = {
@@ -24,7 +24,7 @@ def reader_for(file_type: str) -> Reader:
 
 def extension_of(name: str) -> str:
     """The last extension that is not a compression's, in lower case."""
-    return re.sub(r"\.(gz|zst|zstd)$", "", name.lower()).rpartition("/")[2].rpartition(".")[2]
+    return COMPRESSED_SUFFIX.sub("", name.lower()).rpartition("/")[2].rpartition(".")[2]
 
 
 def type_of(name: str) -> str | None:

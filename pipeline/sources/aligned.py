@@ -11,8 +11,9 @@ import pyarrow as pa
 
 from pipeline.sources.base import BATCH_BYTES, File, Part, Records, Source, Survey
 from pipeline.sources.cells import peek_lines, take_lines
+from pipeline.sources.compression import COMPRESSED_SUFFIX
 from pipeline.sources.decimals import DecimalSurvey, with_decimal_points
-from pipeline.sources.text import COMPRESSED_SUFFIX, open_text
+from pipeline.sources.text import open_text
 from pipeline.sources.wmt import OUTPUT_NAME
 from transforms.errors import ConfigError, InputError
 

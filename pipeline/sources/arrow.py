@@ -5,9 +5,8 @@ from collections.abc import Iterator, Mapping
 import pyarrow as pa
 
 from pipeline.sources.base import Part, Records, Source, Survey
-from pipeline.sources.columnar import seekable
+from pipeline.sources.columnar import seekable, sound_records, sound_schema
 from transforms.errors import InputError
-from transforms.records import slices
 
 FILE_MAGIC = b"ARROW1"
 END_OF_STREAM = bytes(4)
@@ -35,14 +34,10 @@ def _open(file: pa.NativeFile) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
 
 def survey(source: Source) -> Survey:
     with seekable(source.file, "Arrow") as file:
-        return Survey(_open(file)[0].remove_metadata())
+        return Survey(sound_schema(_open(file)[0]))
 
 
 def read(source: Source, survey: Survey, part: Part, needed: Mapping[str, int]) -> Iterator[Records]:
     with seekable(source.file, "Arrow") as file:
         for batch in _open(file)[1]:
-            # Kernels trust offsets, so they are checked. Bad UTF-8 is left for validation to reject row by row.
-            for column in batch.columns:
-                bytes_type = {pa.string(): pa.binary(), pa.large_string(): pa.large_binary()}.get(column.type)
-                (column.view(bytes_type) if bytes_type else column).validate(full=True)
-            yield from map(Records, slices(batch))
+            yield from sound_records(batch)

@@ -1,5 +1,7 @@
 """CSV and TSV."""
 
+import codecs
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -20,6 +22,7 @@ from transforms.native import kernels
 
 _CHOOSE_QUOTING = "Give --quoting csv if quotes wrap its cells, or --quoting none if they are text."
 _TOTALS = frozenset([b"total", b"totals", b"grand total", b"sum", b"mean", b"average", b"summe", b"gesamt"])
+_FIGURES = re.compile(rb"[-+\d.,eE ]+")
 _FAULTS = {
     c.WRONG_COUNT: "a row has {width} cells, but this one has {count}",
     c.UNCLOSED_QUOTE: "a quote opens a cell and never closes it; if quotes are text here, give --quoting none",
@@ -57,11 +60,11 @@ def survey(source: Source) -> Survey:
         if found.counts["quote"]:
             how["quotes_are_text_because"] = reason
             found = _examine(source, head, how)
-    if not source.dialect.quoting and found.counts["joined rows"] >= max(found.counts["joined text"], 1):
-        raise ConfigError(
-            f"a quote on line {found.first_lines['joined rows']} joins lines that each look like a row. "
-            f"{_CHOOSE_QUOTING}"
-        )
+    if not source.dialect.quoting and (suspects := found.counts["joined rows"]):
+        doubt = f"a quote on line {found.first_lines['joined rows']} joins lines that look like rows"
+        if suspects >= found.counts["joined text"]:
+            raise ConfigError(f"{doubt}. {_CHOOSE_QUOTING}")
+        how["warning"] = f"{doubt}. They were read as one cell, as other cells hold line breaks too. {_CHOOSE_QUOTING}"
     how |= found.decimals.how(comma_is_likely=head.separator == ";")
     return Survey(pa.schema([(name, pa.string()) for name in head.names[: found.columns]]), how)
 
@@ -122,7 +125,7 @@ def _signs_of_quoting(rows: Rows) -> dict[str, np.ndarray]:
     if not marks.any():
         return {}
     sound = rows.faults == 0
-    joins_rows = sound & (marks & c.JOINS_ONLY_ROWS != 0)
+    joins_rows = sound & (marks & c.JOINS_MOSTLY_ROWS != 0)
     sure = sound & ~joins_rows
     return {
         "quote": marks != 0,
@@ -148,17 +151,16 @@ def _why_quotes_are_text(source: Source, head: Head, how: Mapping[str, Any], fou
 
 
 def _repeated_headers(columns: Sequence[pa.Array], names: Sequence[str]) -> list[int]:
-    """The rows that are the header again, as `cat` leaves them."""
-    same = None
-    for column, name in zip(columns, names, strict=True):
-        starts = pc.starts_with(column, name)  # Unlike `equal`, it takes no scalar, whose making imports pandas.
-        same = starts if same is None else pc.and_(same, starts)
-        if not same.true_count:
-            return []
+    """The rows that are the header again, as `cat` leaves them: perhaps after a byte-order mark."""
+    # Unlike `equal`, this takes no scalar, whose making imports pandas.
+    telling = max(range(len(names)), key=lambda column: (column > 0 and bool(names[column]), len(names[column])))
+    suspects = pc.indices_nonzero(pc.starts_with(columns[telling], names[telling])).to_pylist()
+    others = [name.encode() for name in names[1:]]
     return [
         row
-        for row in pc.indices_nonzero(same).to_pylist()
-        if all(column[row].as_buffer().size == len(name.encode()) for column, name in zip(columns, names, strict=True))
+        for row in suspects
+        if _cell(columns[0], row).removeprefix(codecs.BOM_UTF8).strip(b'"') == names[0].encode()
+        and [_cell(column, row) for column in columns[1:]] == others
     ]
 
 
@@ -168,4 +170,13 @@ def _totals(rows: Rows, columns: Sequence[pa.Array], needed: Mapping[str, int]) 
         return []
     hyp = rows.spans[:, needed["hyp"]]
     empty = np.flatnonzero((hyp[:, c.END] == hyp[:, c.START]) & (rows.faults == 0)).tolist()
-    return [row for row in empty if columns[0][row].as_buffer().to_pybytes().strip(b" :").lower() in _TOTALS]
+    return [
+        row
+        for row in empty
+        if _cell(columns[0], row).strip(b" :").lower() in _TOTALS
+        and _FIGURES.fullmatch(b"".join(_cell(column, row) for column in columns[1:]))
+    ]
+
+
+def _cell(column: pa.Array, row: int) -> bytes:
+    return column[row].as_buffer().to_pybytes()

@@ -21,6 +21,7 @@ _ONE_ARRAY = "it is a JSON array, not JSON Lines. Write one object a line, as `j
 _SPREAD_OUT = "its JSON is spread over many lines, so it is not JSON Lines. Write one object a line, as `jq -c .` does."
 _FAULTS = {c.BROKEN_JSON: "its JSON is broken at byte {}", c.NOT_AN_OBJECT: "it is not a JSON object"}
 _NUMBER = c.INTEGER | c.HUGE_INTEGER | c.FRACTION
+_FLOAT_DIGITS = 15
 _WRONG_KINDS = {
     c.REPEATED: "is given twice",
     c.NESTED: "is a list or an object",
@@ -80,6 +81,7 @@ def survey(source: Source) -> Survey:
     keys = _Keys(source.columns, (), {})
     decimals = DecimalSurvey(source.dialect.decimal)
     kinds = np.zeros(c.MAX_COLUMNS, np.int32)
+    long_integers = np.zeros(c.MAX_COLUMNS, bool)
     sound = broken = 0
     opening = b""  # The first record, if it is broken.
     try:
@@ -90,6 +92,9 @@ def survey(source: Source) -> Survey:
                 faults = int(np.count_nonzero(rows.faults))
                 sound, broken = sound + len(rows) - faults, broken + faults
                 kinds[: len(keys.names)] |= np.bitwise_or.reduce(rows.spans)[:, c.KIND] & ~c.REPEATED
+                for column in np.flatnonzero(kinds & c.INTEGER):
+                    start, end, kind = rows.spans[:, column].T
+                    long_integers[column] |= ((end - start > _FLOAT_DIGITS) & (kind & c.INTEGER != 0)).any()
                 for column in score_columns(keys.names, source.columns):
                     if kinds[column] & c.STRING:
                         decimals.see(_only_strings(rows, column), rows.lines)
@@ -99,6 +104,7 @@ def survey(source: Source) -> Survey:
         raise
     _refuse_other_formats(opening, sound, broken)
 
+    kinds[long_integers & (kinds & c.FRACTION != 0)] |= c.HUGE_INTEGER  # A float would round them.
     found = candidates(keys.names, source.columns)
     texts = {column for field in TEXTS for column in found[field]}
     types = [pa.string() if at in texts else _TYPES.get(kinds[at], pa.string()) for at in range(len(keys.names))]

@@ -10,16 +10,15 @@ import numpy as np
 import pyarrow as pa
 
 from pipeline.sources.base import File
+from pipeline.sources.compression import compression_of
 from pipeline.sources.kernels.constants import CR, LF, PADDING
 from transforms.errors import ConfigError, InputError
 from transforms.native import kernels
 
 MAX_RECORD_BYTES = 1 << 24
-COMPRESSED_SUFFIX = re.compile(r"\.(gz|zst)$", re.IGNORECASE)
 CR_ONLY = "its lines end in CR alone, as on old Macs. Save it with LF or CRLF line ends."
 
 _OPENING_BYTES = 4096
-_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"\x50\x2a\x4d\x18": "zstd"}  # pzstd's too.
 _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF8: "utf-8",
     codecs.BOM_UTF32_LE: "utf-32-le",  # Before UTF-16's, with which it starts.
@@ -55,7 +54,7 @@ class _Utf8Stream:
     def __init__(self, stored: pa.NativeFile, encoding: str | None) -> None:
         opening = stored.read(_OPENING_BYTES)
         self._stream = stored
-        self.compression = next((name for magic, name in _COMPRESSIONS.items() if opening.startswith(magic)), None)
+        self.compression = compression_of(opening)
         if self.compression:
             stored.seek(0)
             self._stream = pa.CompressedInputStream(stored, self.compression)
@@ -92,10 +91,6 @@ class _Utf8Stream:
 
 
 def _codec_name(encoding: str) -> str:
-    try:
-        "a".encode(encoding)
-    except (LookupError, UnicodeError):
-        raise ConfigError(f"--encoding {encoding} is unknown. Give a name such as utf-8, cp1252 or gb18030.") from None
     name = codecs.lookup(encoding).name.removesuffix("-sig")
     if name in ("utf-16", "utf-32"):
         raise ConfigError(f"it has no byte-order mark, so give --encoding {name}-le or {name}-be.")

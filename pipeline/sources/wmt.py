@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 from pipeline.sources.base import File, Source
-from pipeline.sources.text import COMPRESSED_SUFFIX
+from pipeline.sources.compression import COMPRESSED_SUFFIX
 from transforms.errors import ConfigError
 
 _LP = r"(?P<lp>[^./]+-[^./]+)"

@@ -8,7 +8,7 @@ from pipeline.storage.base import Entry, Store
 from pipeline.storage.local import LocalStore
 from transforms.errors import ConfigError
 
-__all__ = ["Entry", "Store", "absolute", "is_remote", "store_for"]
+__all__ = ["Entry", "Store", "absolute", "is_remote", "real", "store_for"]
 
 # Scheme: the module and class that serve it, and the extra that installs their client.
 REMOTE_STORES = {"gs": ("gcs", "GcsStore", "gcp"), "s3": ("s3", "S3Store", "s3")}
@@ -27,7 +27,14 @@ def absolute(path: str | os.PathLike[str], base: str = "") -> str:
     if is_remote(base) and not os.path.isabs(path):
         scheme, _, folder = base.partition("://")
         return f"{scheme}://{os.path.normpath(os.path.join(folder, path))}"
-    return os.path.abspath(os.path.join(base, path))
+    # The system follows a link before it applies "..", and `abspath` does not.
+    before, dots, after = os.path.join(base, path, "").rpartition("/../")
+    return os.path.abspath(os.path.join(os.path.realpath(before + dots), after) if dots else after)
+
+
+def real(url: str) -> str:
+    """The URL with any local links followed."""
+    return url if is_remote(url) else os.path.realpath(url)
 
 
 def store_for(url: str) -> Store:

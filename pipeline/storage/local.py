@@ -37,7 +37,7 @@ class LocalStore:
             return checksum(file)
 
     def open(self, entry: Entry) -> pa.NativeFile:
-        return pa.OSFile(entry.url)
+        return pa.OSFile(os.fsencode(entry.url))
 
     def read(self, url: str) -> bytes:
         return Path(url).read_bytes()

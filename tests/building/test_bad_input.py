@@ -1,13 +1,17 @@
 """A mistake gets one message and the right status, and the earlier dataset stays whole."""
 
+import json
 import os
+import random
+import subprocess
 
 import pyarrow as pa
 import pytest
+from pyarrow import feather
 
-from pipeline import build
+from pipeline import build, open_dataset
 from pipeline.sources import parquet
-from tests.support import GPT2, data_bytes, read_split, run_process, triples, write_parquet
+from tests.support import GPT2, command, data_bytes, read_split, run_process, triples, write_parquet
 
 
 def damage_pages(path):
@@ -65,6 +69,9 @@ def folder(tmp_path, monkeypatch):
         ("good.parquet --tokenizer no-such-owner/no-such-model", 2, "tokenizer 'no-such-owner/no-such-model'"),
         (f"good.parquet --tokenizer {GPT2}", 2, "needs markers"),
         ("good.parquet --separator ::", 2, "--separator: expected tab or one ASCII character"),
+        ("good.parquet --encoding idna", 2, "not a text encoding"),
+        ("good.parquet --encoding klingon", 2, "not a text encoding"),
+        ("--hyp unclear.csv --src unclear.csv", 2, "no ref file aligned to it. Use --input-format src"),
         ("good.parquet --max-len 8", 2, "needs at least 9"),
         ("good.parquet --max-len -1", 2, "--max-len: expected a whole number"),
         ("good.parquet --layout unit", 2, "Did you mean 'unite'"),
@@ -116,3 +123,59 @@ def test_it_refuses_a_folder_that_it_did_not_make_and_deletes_only_its_own_files
         path.write_text("mine")
     build("good.parquet", "out", split="fit=0.5,check=0.5")
     assert all(path.read_text() == "mine" for path in mine) and os.listdir("out/train") == ["notes.txt"]
+
+
+def test_a_footer_that_promises_more_rows_than_the_pages_hold(folder, monkeypatch, tercet):
+    batches = pa.parquet.ParquetFile.iter_batches
+    monkeypatch.setattr(pa.parquet.ParquetFile, "iter_batches", lambda *a, **k: (b[:5] for b in batches(*a, **k)))
+    done = tercet("build", "good.parquet", "-o", "new")
+    assert done.status == 1 and "5 rows could be read where its footer promises 20" in done.err
+
+
+@pytest.mark.parametrize("write", [pa.parquet.write_table, feather.write_feather], ids=["parquet", "feather"])
+def test_any_damaged_byte_gives_a_dataset_or_one_message(tmp_path, tercet, write):
+    table = pa.Table.from_pylist([row | {"tags": ["x"]} for row in triples(6)])
+    table = table.set_column(0, "lp", table["lp"].dictionary_encode())
+    path, generator = tmp_path / "in.data", random.Random(0)
+    write(table, path, compression="uncompressed" if write is feather.write_feather else "none")
+    sound, statuses = path.read_bytes(), set()
+    for at in generator.sample(range(4, len(sound)), 100):
+        path.write_bytes(sound[:at] + bytes([generator.choice([0, 0xFF, sound[at] ^ 2])]) + sound[at + 1 :])
+        done = tercet("build", path, "-o", tmp_path / "out", "--mode", "eval", "--json")
+        statuses.add(done.status)
+        if not done.status:
+            assert json.loads(done.out)["counts"]["read"] == 6
+            read_split(tmp_path / "out").validate(full=True)
+    assert {0, 1} <= statuses
+
+
+def test_a_build_cannot_replace_its_input_or_another_programs_split(folder, tercet):
+    done = tercet("build", "out/train", "-o", "out")
+    assert done.status == 2 and "lies inside OUT" in done.err
+    (folder / "out/test").mkdir()
+    (folder / "out/test/state.json").write_text("mine")
+    assert tercet("build", "good.parquet", "-o", "out", "--split", "train=0.5,test=0.5").status == 2
+    assert (folder / "out/test/state.json").read_text() == "mine"
+    build("good.parquet", "out", keep_text=True)
+    assert tercet("export", "out", "--to", "comet", "-o", "out/manifest.json").status == 2
+    assert tercet("export", "out", "--to", "comet", "-o", "out/train.csv").status == tercet("verify", "out").status == 0
+
+
+@pytest.mark.parametrize(("words", "status"), [([], 0), (["--json", "--min-rows", "99"], 3)])
+def test_the_status_holds_when_nobody_reads_the_output(folder, words, status):
+    reader, writer = os.pipe()
+    os.close(reader)
+    assert (
+        subprocess.call(command("build", "good.parquet", "-o", "out", *words), stdout=writer, stderr=writer) == status
+    )
+
+
+def test_odd_paths(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, count in {"x.parquet": 1, "real/x.parquet": 2, "real/sub/_kept/_x.parquet": 3}.items():
+        write_parquet(tmp_path / name, triples(count))
+    os.rename("real/sub/_kept", os.fsdecode(b"real/sub/_caf\xe9"))
+    os.symlink("real/sub", "link")
+    out = os.fsdecode(b"out\xe9")
+    assert build(["link/../x.parquet", "link"], out)["counts"]["read"] == 5
+    assert open_dataset(out)["train"][-1]["origin_file"] == "link/_caf\\udce9/_x.parquet"

@@ -146,7 +146,7 @@ def test_the_same_triples_give_the_same_ids_from_every_file_type(tmp_path):
 
 @pytest.mark.parametrize("row_group_size", [700, None])
 def test_shard_bytes_do_not_depend_on_the_number_of_workers(tmp_path, monkeypatch, row_group_size):
-    monkeypatch.setattr(parquet, "BATCH_BYTES", 20_000)
+    monkeypatch.setattr("transforms.records.BATCH_BYTES", 20_000)
     monkeypatch.setattr(parquet, "PART_ROWS", 2000)
     rows = triples(5000)
     for row in rows[::50]:
@@ -159,11 +159,13 @@ def test_shard_bytes_do_not_depend_on_the_number_of_workers(tmp_path, monkeypatc
     assert read_split(tmp_path / "out5")["origin_row"].to_pylist() == [row for row in range(5000) if row % 50]
 
 
-def test_long_rows_make_small_batches(tmp_path):
+@pytest.mark.parametrize(
+    "form", [pa.array, lambda texts: pa.array(texts).dictionary_encode()], ids=["plain", "dictionary"]
+)
+def test_long_rows_make_small_batches(tmp_path, form):
     """Parquet's sizes are those of encoded data, which here is a thousandth of the rows'."""
-    source = write_parquet(
-        tmp_path / "in.parquet", {"src": ["a"] * 2000, "hyp": ["b"] * 2000, "doc": ["x" * 50_000] * 2000}
-    )
+    columns = {"src": ["a"] * 2000, "hyp": ["b"] * 2000, "doc": form(["x" * 50_000] * 2000)}
+    source = write_parquet(tmp_path / "in.parquet", columns)
     build(source, tmp_path / "out", input_format="src")
     assert max(batch.nbytes for batch in read_split(tmp_path / "out").to_batches()) < 16 << 20
 
@@ -212,6 +214,7 @@ def test_unusual_column_types_are_carried_in_a_form_that_datasets_opens(tmp_path
         "list": (pa.array([["x"]] * 2, pa.list_(pa.dictionary(pa.int8(), pa.string()))), ["x"]),
         "view": (pa.array([[1]] * 2, pa.list_view(pa.int8())), "[1]"),
         "runs": (pa.compute.run_end_encode(pa.array(["x", "x"])), "x"),
+        "money": (pa.array([1, 1], pa.decimal32(3, 1)), decimal.Decimal("1.0")),
         "nothing": (pa.nulls(2), None),
     }
     table = pa.table({"hyp": ["b", None], "src": ["a", "a"]} | {name: array for name, (array, _) in columns.items()})
@@ -219,3 +222,15 @@ def test_unusual_column_types_are_carried_in_a_form_that_datasets_opens(tmp_path
     build(tmp_path / "in.feather", tmp_path / "out", input_format="src")
     (row,) = datasets.load_from_disk(tmp_path / "out")["train"]
     assert {name: row[name] for name in columns} == {name: value for name, (_, value) in columns.items()}
+
+
+def test_numbers_that_no_common_type_holds_become_text(tmp_path):
+    (tmp_path / "a.jsonl").write_text(
+        '{"src":"a","hyp":"b","id":1234567890123456789,"n":-1}\n{"src":"a","hyp":"b","id":NaN}'
+    )
+    write_parquet(tmp_path / "b.parquet", {"src": ["a"], "hyp": ["b"], "n": pa.array([2**64 - 1], pa.uint64())})
+    build([tmp_path / "a.jsonl", tmp_path / "b.parquet"], tmp_path / "out", input_format="src")
+    assert read_split(tmp_path / "out").select(["id", "n"]).to_pydict() == {
+        "id": ["1234567890123456789", "NaN", None],
+        "n": ["-1", None, str(2**64 - 1)],
+    }

@@ -159,7 +159,7 @@ def test_choices_that_cannot_work(tmp_path):
 @pytest.mark.parametrize("form", [list, np.array, torch.tensor])
 def test_decoding_targets_and_predictions(xlmr, form):
     hello, world, rain = (xlmr.encode([word]).to_pylist()[0][1] for word in ("Hello", "world", "rain"))
-    targets, predictions = [[0, hello, -100, world], [-100] * 4], [[0, rain, hello, 2], [rain] * 4]
+    targets, predictions = [[0, hello, -100, world], [-100] * 4], [[0, rain, hello, 250_100], [rain] * 4]
     assert decode_targets_and_predictions(form(targets), form(predictions), xlmr) == (["Hello world", ""], ["rain", ""])
     with pytest.raises(ValueError, match=r"\(2, 4\).*\(1, 4\)"):
         decode_targets_and_predictions(form(targets), form(predictions[:1]), xlmr)

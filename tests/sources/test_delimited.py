@@ -260,5 +260,22 @@ def test_published_traps_hold_their_rows():
 
 
 def test_a_row_of_totals_is_not_an_empty_translation(tmp_path):
-    result = read_file(tmp_path / "a.csv", "src,mt,score\nTotal,Summe,1\nRain,,2\nTotal:,,3\n", needed=["hyp"])
-    assert result.rows == [["Total", "Summe", "1"], ["Rain", "", "2"], None]
+    result = read_file(
+        tmp_path / "a.csv", "src,mt,score\nTotal,Summe,1\nRain,,2\nSum,,high\nTotal:,,3\n", needed=["hyp"]
+    )
+    assert result.rows == [["Total", "Summe", "1"], ["Rain", "", "2"], ["Sum", "", "high"], None]
+
+
+@pytest.mark.parametrize("separator", [",", "\t"])
+def test_stray_quotes_around_a_damaged_row_swallow_nothing(tmp_path, separator):
+    rows = ["src,mt,score", 'a,"He said,1', "b,c,2", "short", "d,e,3", 'f,5 inch",4']
+    content = "".join(row.replace(",", separator) + "\n" for row in rows)
+    if separator == ",":
+        with pytest.raises(ConfigError, match=r"line 2 joins lines.*--quoting"):
+            read_file(tmp_path / "a.csv", content)
+    else:
+        assert [row and row[0] for row in read_file(tmp_path / "a.tsv", content).rows] == ["a", "b", None, "d", "f"]
+
+
+def test_a_header_repeated_after_a_byte_order_mark(tmp_path):
+    assert read_file(tmp_path / "a.csv", "\ufeffsrc,mt\na,b\n" * 2).rows == [["a", "b"], None, ["a", "b"]]

@@ -54,7 +54,7 @@ class Encoder(ABC):
     frame: Frame  # What `encode` puts around a text.
     source: "Tokenizer | None" = None  # The files it was loaded from.
     fixed_rows: FixedRows | None = None
-    splits_at_spaces = False  # Whether the ids of "A B" are always those of A followed by those of B.
+    splits_at_spaces = False  # Whether the ids of "A B" are always those of "A" followed by those of " B".
 
     @abstractmethod
     def tokenize(self, texts: Ragged) -> Ragged:

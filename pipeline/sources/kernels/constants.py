@@ -28,7 +28,7 @@ DOUBLED_QUOTE = 4
 HOLDS_TAB = 8
 JOINS_LINES = 16
 JOINS_A_ROW = 32  # One of the joined lines has as many cells as a row.
-JOINS_ONLY_ROWS = 64
+JOINS_MOSTLY_ROWS = 64
 
 # A member of a JSON object is a cell and the span of its key.
 KEY_START, KEY_END = range(3, 5)

@@ -46,8 +46,9 @@ def _join_marks(data: Bytes, start: int, end: int, separator: int, column: int, 
     opens_a_row, closes_a_row = column + opening == width - 1, separators == column
     if inner_rows or (opens_a_row and opening) or (closes_a_row and separators):
         marks |= c.JOINS_A_ROW
-    if closes_a_row and not inner_others and (opens_a_row or inner_rows):
-        marks |= c.JOINS_ONLY_ROWS
+    # A damaged row among the joined ones must not hide that the rest are rows.
+    if inner_rows >= inner_others and inner_rows + opens_a_row + closes_a_row >= 2 and (closes_a_row or inner_rows > 1):
+        marks |= c.JOINS_MOSTLY_ROWS
     return marks
 
 
