@@ -79,7 +79,9 @@ def _run(tasks: Any, parcel: Parcel, step: Step) -> tuple[int, Any]:
 
 def _settle(gathered: Any, parcel: Parcel, spread: bool) -> list[tuple[int, Any]]:
     with relaying():
-        return list(enumerate(_bundles(settle_duplicates(parcel.open().job, _all_tasks(gathered, parcel)), spread)))
+        tasks = settle_duplicates(parcel.open().job, _all_tasks(gathered, parcel))
+    # A runner may repeat this step, when more shards are done, and mix the two results. So a task's key is its own.
+    return [(task.unit.number, [task]) for task in tasks] if spread and tasks else [(0, tasks)]
 
 
 def _commit(gathered: Any, parcel: Parcel) -> None:

@@ -19,7 +19,6 @@ from pipeline.wheel import PACKAGES
 from tests.remote.support import assert_one_message, put_parquet, stored_bytes
 from tests.support import triples, write_parquet
 
-
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
 
@@ -96,21 +95,21 @@ def test_a_worker_killed_midway_changes_no_byte(cluster, new_bucket, tmp_path, o
     for number in range(10):
         put_parquet(f"{bucket.url}/in/{number}.parquet", [*triples(400, number % 8), {"hyp": None}])
     expected = build(f"{bucket.url}/in", tmp_path / "local", **options)
-    builders, one_at_a_time = set(), threading.Lock()
+    builders, killed, one_at_a_time = [], [], threading.Lock()
 
     def kill_during_a_shard(request):
-        """The second worker to upload a shard dies before it hears the answer."""
+        """Once both workers have built shards, one dies before it hears the answer to its upload."""
         with one_at_a_time:
-            if len(builders) < 2 and b"staged" in request.body[:200] and b"input_ids" in request.body:
-                builder = process_at(request.port, workers)
-                builders.add(builder)
-                if len(builders) == 2:
-                    builder.kill()
-                    builder.wait()
+            if not killed and b"staged" in request.body[:200] and b"input_ids" in request.body:
+                builders.append(process_at(request.port, workers))
+                if len(builders) >= 6 and len(set(builders)) == 2:
+                    killed.append(builders[-1])
+                    killed[0].kill()
+                    killed[0].wait()
 
     bucket.server.fault = kill_during_a_shard
     summary = build(f"{bucket.url}/in", f"{bucket.url}/out", beam_options=cluster.options, **options)
-    assert [worker.poll() for worker in workers].count(None) == 1
+    assert killed
     assert summary["counts"] == expected["counts"]
     assert stored_bytes(f"{bucket.url}/out") == stored_bytes(tmp_path / "local")
     verify(f"{bucket.url}/out")

@@ -8,8 +8,8 @@ import pytest
 from pipeline import beam_options, build, graph, parcel, wheel
 from pipeline.config import configure
 from pipeline.lock import LockError
-from pipeline.runners import choose_runner
-from tests.remote.support import assert_one_message
+from pipeline.runners import Runner, choose_runner
+from tests.remote.support import assert_one_message, stored_bytes
 from tests.support import run_process, triples, write_parquet
 from transforms.errors import ConfigError, InputError, StoreError
 
@@ -144,3 +144,24 @@ def test_a_worker_unpickles_only_what_its_launcher_stored(tmp_path):
     workspace.store.write(workspace.at(parcel.PARCEL), b"a later build's")
     with pytest.raises(LockError):
         sent.open()
+
+
+def test_a_runner_may_mix_two_attempts_at_finding_duplicates(tmp_path, monkeypatch):
+    """After a worker has died, Dask repeats that step for only the part of its output that was lost."""
+    settle = graph._settle
+
+    def settle_twice(gathered, sent, spread):
+        gathered = gathered[0], list(gathered[1])
+        first = dict(settle(gathered, sent, spread))
+        kept = {key: tasks for key, tasks in first.items() if key % 2}
+        for tasks in kept.values():
+            graph._run(tasks, sent, graph.build_shards)
+        return list((dict(settle(gathered, sent, spread)) | kept).items())
+
+    for number in range(6):
+        write_parquet(tmp_path / f"in/{number}.parquet", triples(10, number % 5))
+    build(tmp_path / "in", tmp_path / "local", dedupe=True)
+    monkeypatch.setattr(Runner, "in_process", False)
+    monkeypatch.setattr(graph, "_settle", settle_twice)
+    build(tmp_path / "in", tmp_path / "mixed", dedupe=True)
+    assert stored_bytes(tmp_path / "mixed") == stored_bytes(tmp_path / "local")
