@@ -37,7 +37,7 @@ def build(
     """Build a dataset and return its summary. The options are the command's, as keywords.
 
     Raises `ConfigError` for options that cannot work, `GateError` if the data fails a gate, and otherwise
-    `TercetError`. `beam_options` is a list of arguments for Beam, and `quiet` hides the progress bar.
+    `TercetError`. `beam_options` is a list of arguments for Beam, and `quiet` hides progress.
     """
     started = time.perf_counter()
     try:
@@ -73,12 +73,13 @@ def _build(config: Config, quiet: bool) -> Summary:
         from pipeline.graph import BuildDataset
 
         with progress_bar(job, runner.in_process and not quiet):
-            return _run(runner, job, BuildDataset(job, header, tasks, fingerprint, spread=not runner.in_process))
+            graph = BuildDataset(job, header, tasks, fingerprint, spread=not runner.in_process)
+            return _run(runner, job, graph, quiet)
 
 
-def _run(runner: Runner, job: Job, graph: Any) -> Summary:
+def _run(runner: Runner, job: Job, graph: Any, quiet: bool) -> Summary:
     try:
-        submission = runner.run(graph)
+        submission = runner.run(graph, quiet)
     except Exception:
         # The job fails when a gate does, so that a scheduler sees it. Its summary says more than the runner's error.
         summary = recall_summary(job)

@@ -4,12 +4,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from pipeline.options import Settings
+from transforms.alignment import ALIGNED_CORRELATION, length_correlation
 from transforms.errors import listing
-from transforms.stats import OTHER, length_correlation
+from transforms.stats import OTHER
 
 DEFAULT_REJECT_RATE, SPARED_ROWS = 0.1, 100
-# Of WMT22, WMT23 and MLQE-PE's systems, the aligned ones reach 0.73 or more, and the two that are not 0.50 or less.
-ALIGNED_CORRELATION = 0.62
 
 
 def failures(manifest: Mapping[str, Any], settings: Settings) -> list[str]:

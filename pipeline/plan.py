@@ -1,6 +1,7 @@
 """Turns a build's sources into units of work, each named by a key of everything that its output depends on."""
 
 import importlib.metadata
+import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +25,7 @@ from transforms.split import DEFAULT_SPLIT
 # With more sources than this, runs of small ones share a unit.
 FEW_SOURCES = 100
 SMALL_BYTES, PACK_BYTES, PACK_SOURCES = 1 << 20, 32 << 20, 128
+WRITING_CODE = ("sources", "inputs.py", "plan.py", "work.py", "shards.py", "hashes.py", "dedupe.py", "overlap.py")
 ID_LIBRARIES = ("sentencepiece", "tokenizers", "transformers")
 
 
@@ -63,12 +65,9 @@ class Plan:
 
 def code_version() -> str:
     """Changes with the code that decides a shard's bytes, ours or a library's."""
-    here = Path(__file__).parent
-    ours = [
-        here / name for name in ("sources", "inputs.py", "plan.py", "work.py", "shards.py", "hashes.py", "dedupe.py")
-    ]
-    libraries = [pa.__version__, *map(importlib.metadata.version, ID_LIBRARIES)]
-    return digest(source_digest(Path(transforms.__file__).parent, *ours), libraries)
+    ours = [Path(transforms.__file__).parent, *(Path(__file__).with_name(name) for name in WRITING_CODE)]
+    libraries = [pa.__version__, unicodedata.unidata_version, *map(importlib.metadata.version, ID_LIBRARIES)]
+    return digest(source_digest(*ours), libraries)
 
 
 def make_plan(config: Config, surveys: Mapping[str, Any]) -> Plan:

@@ -35,7 +35,7 @@ class Runner:
         """If not, tasks are spread over workers, who are sent the tokenizer's files."""
         return self.name == LOCAL
 
-    def run(self, transform: Any, quiet: bool = True) -> dict[str, Any]:
+    def run(self, transform: Any, quiet: bool) -> dict[str, Any]:
         """Run or submit the graph. Returns what the summary should say about the job."""
         with _without_beam_logs(), contextlib.ExitStack() as stack:
             pipeline = self._pipeline(stack)

@@ -17,7 +17,8 @@ def describe_summary(summary: Mapping[str, Any]) -> str:
     elif "counts" in summary:
         lines = [*_outcome(summary), *_remarks(summary), *_next_steps(summary)]
     else:
-        lines = [f"Submitted job {summary.get('job')}. It publishes to {summary['out']} if the data passes the gates."]
+        job = f"Job {summary['job']} is submitted" if "job" in summary else "The job is made, and is Beam's to start"
+        lines = [f"{job}. It publishes to {summary['out']} if the data passes the gates."]
     return "\n".join(map(visible, lines))
 
 

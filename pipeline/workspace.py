@@ -52,7 +52,7 @@ class Workspace:
         """None if the file is absent or damaged."""
         try:
             return json.loads(self.store.read(self.at(path)))
-        except (FileNotFoundError, NotADirectoryError, ValueError):
+        except (FileNotFoundError, NotADirectoryError, json.JSONDecodeError, UnicodeDecodeError):
             return None
 
     def recall(self, name: str) -> Any:

@@ -5,8 +5,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from transforms import truncation
 from transforms.encoders.base import Encoder
@@ -14,9 +12,10 @@ from transforms.errors import ConfigError
 from transforms.frame import BARE, Frame, Ids
 from transforms.layouts import LAYOUTS, id_columns
 from transforms.memo import Spans, TextMemo, Tokenize
-from transforms.ragged import Ragged, repeat_text
+from transforms.ragged import Ragged
 from transforms.recipe import Recipe
 from transforms.schema import FORMAT_TEXTS
+from transforms.texts import join_texts
 
 
 @dataclass(slots=True)
@@ -32,8 +31,7 @@ def segment_tokenizer(recipe: Recipe, encoder: Encoder) -> Tokenize:
 
     def after_label(texts: Ragged) -> Ragged:
         # A combining mark at the start of a text joins the space before it, which can change how it is normalized.
-        empty, space = (repeat_text(text, len(texts)).cast(pa.large_binary()) for text in ("", " "))
-        return encoder.tokenize(Ragged.from_arrow(pc.binary_join_element_wise(empty, texts.to_arrow(), space)))
+        return encoder.tokenize(join_texts(["", texts], len(texts)))
 
     if layout.labels and encoder.splits_at_spaces:
         return after_label
@@ -112,14 +110,11 @@ class Assembler:
     def _joined_spans(self, texts: Mapping[str, Ragged], rows: np.ndarray | None) -> Spans:
         """The ids of the whole labelled string. A segment ends where the ids of the string up to there do."""
         count = len(texts["hyp"]) if rows is None else len(rows)
-        parts, strings = [], []
+        parts, strings = list[str | Ragged](), []
         for field in self.segments:
-            label, empty = (
-                repeat_text(text, count).cast(pa.large_binary()) for text in (self._layout.labels[field], "")
-            )
-            parts += [label, texts[field].take(rows).to_arrow() if field in self._texts else empty]
-            strings.append(pc.binary_join_element_wise(*parts, repeat_text(" ", count).cast(pa.large_binary())))
-        ids, starts, ends = self._memo.look_up([Ragged.from_arrow(string).spans() for string in strings])
+            parts += [self._layout.labels[field], texts[field].take(rows) if field in self._texts else ""]
+            strings.append(join_texts(parts, count))
+        ids, starts, ends = self._memo.look_up([string.spans() for string in strings])
         lengths = ends - starts
         ends = starts[-1] + np.minimum.accumulate(lengths[::-1], axis=0)[::-1]
         return ids, np.vstack([starts[-1:], ends[:-1]]), ends

@@ -10,9 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from transforms import stats
-from transforms.columns import PROVENANCE, as_text, dataset_schema, map_columns, own_fields, to_json
+from transforms.columns import PROVENANCE, as_text, dataset_schema, map_columns, to_json
 from transforms.prepare import Prepared, Preparer
 from transforms.ragged import Ragged, arrow_of, numpy_of, strings_of
+from transforms.recipe import Recipe
 from transforms.records import Origin, Records, slices
 from transforms.rejects import as_json
 from transforms.schema import candidates, fold
@@ -66,12 +67,8 @@ def prepare_elements(elements: Sequence[Any], preparer: Preparer, chosen: Mappin
 def _prepare_batch(batch: pa.RecordBatch, preparer: Preparer, chosen: Mapping[str, str]) -> Outputs:
     records, origin = _without_provenance(batch)
     prepared = _prepare(records, origin, preparer, chosen)
-    valid = _with_split(prepared, preparer)
-    return Outputs(
-        [valid] * bool(len(valid)),
-        [prepared.rejects] * bool(prepared.rejects),
-        stats.count(prepared.valid, prepared.rejects),
-    )
+    valid, rejects = _with_split(prepared, preparer), prepared.rejects
+    return Outputs([valid] if valid else [], [rejects] if rejects else [], stats.count(valid, rejects))
 
 
 def _prepare(records: Records, origin: Origin, preparer: Preparer, chosen: Mapping[str, str]) -> Prepared:
@@ -102,41 +99,57 @@ def _without_provenance(batch: pa.RecordBatch) -> tuple[Records, Origin]:
 
 
 def _prepare_rows(rows: list[Mapping[str, Any]], preparer: Preparer, chosen: Mapping[str, str]) -> Outputs:
-    """The rows have the same keys. A field that they lack is null, and other values are passed on untouched."""
+    """The rows have the same keys. Values that are not judged are passed on untouched."""
     recipe = preparer.recipe
-    used, keys = (*recipe.texts, *recipe.labels), [key for key in rows[0] if key not in PROVENANCE]
+    keys = _keys_of(rows[0], recipe, chosen)
+    records = _as_records(rows, keys, recipe, chosen)
+    files, numbers = (column_of([row.get(name) for row in rows], None)[0] for name in (ORIGIN_FILE, ORIGIN_ROW))
+    prepared = _prepare(records, Origin(as_text(plain(files)), numbers.cast(pa.int64())), preparer, chosen)
+
+    valid, rejects = _with_split(prepared, preparer), prepared.rejects
+    carried = map_columns(records.batch.schema, recipe, chosen).carried
+    kept = [rows[place] for place in prepared.rows.tolist()]
+    values = [
+        [row.get(keys[carried[name][0]]) for row in kept] if name in carried else _python_values(valid[place])
+        for place, name in enumerate(prepared.valid.schema.names)
+    ]
+    values += [valid[SPLIT].to_pylist()] if recipe.split else []
+    names = valid.schema.names
+    dicts = [dict(zip(names, row, strict=True)) for row in zip(*values, strict=True)]
+    return Outputs(dicts, rejects.to_pylist() if rejects else [], stats.count(valid, rejects))
+
+
+def _keys_of(row: Mapping[str, Any], recipe: Recipe, chosen: Mapping[str, str]) -> list[Any]:
+    """The row's keys, and those of the columns that it lacks, so that a missing key is a null and not an error."""
+    keys = [key for key in row if key not in PROVENANCE]
     found = candidates(list(map(str, keys)), chosen)
-    keys += dict.fromkeys(chosen.get(name, name) for name in (*used, *chosen) if not found[name])
-    roles = {place: name for name, places in candidates(list(map(str, keys)), chosen).items() for place in places}
-    if recipe.split_by and fold(recipe.split_by) not in [*roles.values(), *(fold(str(key)) for key in keys)]:
+    wanted = (*recipe.texts, *recipe.labels, *chosen)
+    keys += dict.fromkeys(chosen.get(name, name) for name in wanted if not found[name])
+    if (
+        recipe.split_by
+        and not found.get(fold(recipe.split_by))
+        and fold(recipe.split_by) not in map(fold, map(str, keys))
+    ):
         keys.append(recipe.split_by)
-    arrays, damage = [], dict[int, Any]()
+    return keys
+
+
+def _as_records(rows: list[Mapping[str, Any]], keys: list[Any], recipe: Recipe, chosen: Mapping[str, str]) -> Records:
+    """Only fields and the column to split by are converted. The other columns hold their places with nulls."""
+    names = list(map(str, keys))
+    roles = {place: field for field, places in candidates(names, chosen).items() for place in places}
+    arrays, damage = [pa.nulls(len(rows))] * len(keys), dict[int, Any]()
     for place, key in enumerate(keys):
-        matters = place in roles or fold(str(key)) == fold(recipe.split_by or "")
-        array, wrong = column_of([row.get(key) for row in rows] if matters else [None] * len(rows), roles.get(place))
-        arrays.append(array)
-        damage = (wrong if roles.get(place) in used else {}) | damage
+        if place in roles or fold(names[place]) == fold(recipe.split_by or ""):
+            arrays[place], wrong = column_of([row.get(key) for row in rows], roles.get(place))
+            if roles.get(place) in (*recipe.texts, *recipe.labels):
+                damage = wrong | damage
 
     def originals(places: np.ndarray) -> pa.Array:
         texts = (to_json({str(key): value for key, value in rows[place].items()}) for place in places)
         return Ragged.from_bytes([text.encode(errors="backslashreplace") for text in texts]).to_arrow()
 
-    records = Records(pa.RecordBatch.from_arrays(arrays, list(map(str, keys))), damage, None, originals)
-    files, numbers = (column_of([row.get(name) for row in rows], None)[0] for name in (ORIGIN_FILE, ORIGIN_ROW))
-    columns = map_columns(records.batch.schema, recipe, chosen)
-    prepared = _prepare(records, Origin(as_text(plain(files)), numbers.cast(pa.int64())), preparer, chosen)
-    valid, own = _with_split(prepared, preparer), len(own_fields(recipe))
-    sources = {name: keys[position] for name, (position, _) in columns.carried.items()}
-    kept = [rows[place] for place in prepared.rows.tolist()]
-    values = [
-        [row.get(sources[name]) for row in kept] if own <= place else _python_values(valid[place])
-        for place, name in enumerate(prepared.valid.schema.names)
-    ]
-    values += [valid[SPLIT].to_pylist()] if recipe.split else []
-    dicts = [dict(zip(valid.schema.names, row, strict=True)) for row in zip(*values, strict=True)]
-    return Outputs(
-        dicts, prepared.rejects.to_pylist() if prepared.rejects else [], stats.count(prepared.valid, prepared.rejects)
-    )
+    return Records(pa.RecordBatch.from_arrays(arrays, names), damage, None, originals)
 
 
 def _python_values(column: pa.Array) -> list[Any]:

@@ -32,6 +32,14 @@ class Group:
     rows: np.ndarray | None  # None for all.
     assembled: Assembled
 
+    @property
+    def size(self) -> int:
+        return self.assembled.kept.shape[1]
+
+    def ids(self, column: str) -> Ragged:
+        """A text that the format lacks has no ids."""
+        return self.assembled.ids.get(column) or Ragged.from_matrix(np.empty((self.size, 0), np.int32))
+
 
 @dataclass(frozen=True)
 class Prepared:
@@ -40,7 +48,6 @@ class Prepared:
     rows: np.ndarray  # Which records are in `valid`.
     splits: np.ndarray | None  # For each of those, its place in the recipe's splits.
     checked: Checked
-    groups: list[Group]
 
 
 class Preparer:
@@ -65,7 +72,7 @@ class Preparer:
         arrays += carried_arrays(batch, columns, list(schema)[self._own_columns :], rows)
         rejects = reject_batch(records, origin, checked.verdicts) if checked.verdicts.faults else None
         splits = self._splits(batch, columns, checked)[rows] if self.recipe.split else None
-        return Prepared(pa.RecordBatch.from_arrays(arrays, schema=schema), rejects, rows, splits, checked, groups)
+        return Prepared(pa.RecordBatch.from_arrays(arrays, schema=schema), rejects, rows, splits, checked)
 
     def encode(self, checked: Checked, duplicates: np.ndarray = NO_ROWS) -> tuple[np.ndarray | None, list[Group]]:
         """The rows to write (None for all) and their ids. Rows that must be rejected as too long join the verdicts."""
@@ -97,18 +104,14 @@ class Preparer:
         ]
 
     def ids(self, groups: list[Group]) -> dict[str, Ragged]:
-        """Each column of ids, in the order of the records. A text that a row's format lacks has no ids."""
+        """Each column of ids, in the order of the records."""
         if len(groups) == 1:
             return groups[0].assembled.ids
-        columns = {}
-        for name in id_columns(self.recipe.layout, self.recipe.texts):
-            parts = [group.assembled.ids.get(name) for group in groups]
-            none = (Ragged.from_matrix(np.empty((group.assembled.kept.shape[1], 0), np.int32)) for group in groups)
-            columns[name] = _in_order([part or empty for part, empty in zip(parts, none, strict=True)], groups)
-        return columns
+        names = id_columns(self.recipe.layout, self.recipe.texts)
+        return {name: _in_order([group.ids(name) for group in groups], groups) for name in names}
 
     def input_formats(self, groups: list[Group]) -> pa.Array:
-        places = np.repeat(np.arange(len(groups)), [group.assembled.kept.shape[1] for group in groups])
+        places = np.repeat(np.arange(len(groups)), [group.size for group in groups])
         return strings_of([group.input_format for group in groups]).take(arrow_of(places[_order(groups)]))
 
     def _id_arrays(self, groups: list[Group]) -> list[pa.Array]:

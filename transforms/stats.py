@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from transforms.alignment import moments
 from transforms.layouts import LAYOUTS, id_columns
 from transforms.prepare import Prepared, Preparer
 from transforms.ragged import numpy_of, strings_of
@@ -44,13 +45,8 @@ def length_step(max_len: int) -> int:
 def count(valid: pa.RecordBatch | None, rejects: pa.RecordBatch | None, duplicates: int = 0) -> Stats:
     """`counts`, and rejects by reason under `reasons`."""
     written, rejected = len(valid or ()), len(rejects or ())
-    values = (
-        written + rejected + duplicates,
-        written,
-        rejected,
-        duplicates,
-        valid["truncated"].true_count if valid else 0,
-    )
+    truncated = valid["truncated"].true_count if valid else 0
+    values = (written + rejected + duplicates, written, rejected, duplicates, truncated)
     reasons = pc.value_counts(rejects["reason"]).to_pylist() if rejects else []
     return {
         "counts": dict(zip(COUNTS, values, strict=True)),
@@ -97,8 +93,8 @@ def measure(prepared: Prepared, preparer: Preparer) -> Stats:
             texts[name].lengths[prepared.rows] for name in ("hyp", "src" if "src" in texts else "ref")
         )
         stats["totals"]["empty_hyp"] = int(np.count_nonzero(hyp_bytes == 0))
-        for (pair, system), moments in _sums(groups, _moments(hyp_bytes, other_bytes)):
-            add(stats, {"alignment": {pair: {system: moments}}})
+        for (pair, system), sums in _sums(groups, moments(hyp_bytes, other_bytes)):
+            add(stats, {"alignment": {pair: {system: sums}}})
     return stats
 
 
@@ -112,34 +108,9 @@ def _segments(valid: pa.RecordBatch, recipe: Recipe) -> Stats:
         removed = numpy_of(rows[0].flatten()) - numpy_of(rows[1].flatten())
         for place, text in enumerate(texts):
             lost = removed[place :: len(texts)]
-            add(
-                figures,
-                {text: {"rows": len(lost), "truncated": int(np.count_nonzero(lost)), "removed": int(lost.sum())}},
-            )
+            own = {"rows": len(lost), "truncated": int(np.count_nonzero(lost)), "removed": int(lost.sum())}
+            add(figures, {text: own})
     return figures
-
-
-def length_correlation(sums: Mapping[str, int]) -> float | None:
-    """How well translations' lengths follow their sources'. None where too few or too even sources cannot tell."""
-    n = sums["n"]
-    spread_x, spread_y = (n * sums[axis * 2] - sums[axis] ** 2 for axis in "xy")
-    if n < 50 or spread_y < (n * MIN_SPREAD) ** 2:
-        return None
-    return (n * sums["xy"] - sums["x"] * sums["y"]) / (spread_x * spread_y) ** 0.5 if spread_x else 0.0
-
-
-# Lengths are compared as logarithms, in 32nds of a doubling, so that a few runaway outputs do not decide the result.
-LOG_SCALE = 32
-MIN_SPREAD = LOG_SCALE // 4
-
-
-def _moments(hyp_bytes: np.ndarray, other_bytes: np.ndarray) -> dict[str, np.ndarray]:
-    present = (hyp_bytes > 0) & (other_bytes > 0)
-    x, y = (_LOG_LENGTHS[np.minimum(size, len(_LOG_LENGTHS) - 1)] * present for size in (hyp_bytes, other_bytes))
-    return {"n": present, "x": x, "y": y, "xx": x * x, "yy": y * y, "xy": x * y}
-
-
-_LOG_LENGTHS = np.round(np.log2(np.arange(1 << 14) + 8) * LOG_SCALE)
 
 
 def _sums(groups: Groups, weights: Mapping[str, np.ndarray | None]) -> Iterator[tuple[tuple[str, str], dict[str, int]]]:

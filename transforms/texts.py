@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from transforms.kernels.constants import NOT_UTF8
 from transforms.native import kernels
-from transforms.ragged import Ragged
+from transforms.ragged import Ragged, repeat_text
 
 # Small enough for a chunk's text and ids to stay in the processor's cache.
 CHUNK_ROWS, CHUNK_BYTES = 1 << 13, 1 << 21
@@ -63,6 +63,12 @@ def text_chunks(texts: Sequence[str | None] | pa.Array | pa.ChunkedArray, fill: 
         if len(wrong := not_utf8(ragged)):
             raise ValueError(f"text {start + wrong[0]} is not valid UTF-8")
         yield from ragged.chunks(CHUNK_BYTES)
+
+
+def join_texts(parts: Sequence[str | Ragged], rows: int) -> Ragged:
+    """Each row's parts, with a space between them. A string stands in every row."""
+    columns = [repeat_text(part, rows) if isinstance(part, str) else part.to_arrow() for part in [*parts, " "]]
+    return Ragged.from_arrow(pc.binary_join_element_wise(*(column.cast(pa.large_binary()) for column in columns)))
 
 
 def readable(column: pa.Array) -> pa.Array:

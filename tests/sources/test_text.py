@@ -37,10 +37,9 @@ def test_undecodable_bytes_spoil_only_their_cell(tmp_path, encoding, bad):
     assert whole == ["c", "d"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-16"])
-def test_an_unusable_encoding_is_refused(tmp_path, encoding):
-    with pytest.raises(ConfigError, match="--encoding"):
-        read_file(tmp_path / "a.tsv", TABLE, encoding=encoding)
+def test_utf16_without_a_mark_needs_its_byte_order(tmp_path):
+    with pytest.raises(ConfigError, match="--encoding utf-16-le"):
+        read_file(tmp_path / "a.tsv", TABLE, encoding="utf-16")
 
 
 @pytest.mark.parametrize("name", COMPRESSORS)

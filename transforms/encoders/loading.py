@@ -20,7 +20,6 @@ from transforms.encoders.legacy_metadata import read_feature, text_features
 from transforms.errors import ConfigError, suggestion
 
 ENGINES = ("sentencepiece", "transformers")
-PRETRAINED = "pretrained"
 
 
 @dataclass(frozen=True)
