@@ -88,6 +88,7 @@ def _row(
     results = {}
 
     def ours() -> Timing:
+        results.pop("ours", None)
         # New strings each time, because Python keeps the UTF-8 form that the first reader makes.
         encoder, strings = load(), texts.to_pylist()
         return call(lambda: results.update(ours=encoder.encode(strings)))()

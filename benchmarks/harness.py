@@ -35,7 +35,7 @@ class Row:
 
     def __str__(self) -> str:
         speed = self.peer.seconds / self.ours.seconds
-        ratio = f"{1 / speed:.2f}x the time" if self.at_most or speed < 1 else f"{speed:.1f}x faster"
+        ratio = f"{1 / speed:.2f}x the time" if self.at_most or speed < 1.15 else f"{speed:.1f}x faster"
         least = self.at_least or (self.at_most and 1 / self.at_most)
         target = f"{self.at_least or self.at_most:g}x{'' if speed >= least else ', missed'}" if least else ""
         return f"| {self.what} | {self.ours} | {self.peer_name} | {self.peer} | {ratio} | {target} |"

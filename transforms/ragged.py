@@ -57,7 +57,7 @@ class Ragged:
 
     @classmethod
     def from_bytes(cls, texts: Sequence[bytes]) -> "Ragged":
-        data = bytearray().join([*texts, bytes(PADDING)])
+        data = b"".join([*texts, bytes(PADDING)])
         return cls(np.frombuffer(data, np.uint8), _running_total(texts))
 
     @classmethod

@@ -1,6 +1,8 @@
 """Arrow and Python strings as `Ragged` texts, and what is wrong with them."""
 
+import contextlib
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -51,18 +53,26 @@ def text_chunks(texts: Sequence[str | None] | pa.Array | pa.ChunkedArray, fill: 
         raise TypeError("expected a list of texts, not a single one")
     sliceable = texts if isinstance(texts, pa.Array | pa.ChunkedArray | list | tuple) else list(texts)
     for start in range(0, max(len(sliceable), 1), CHUNK_ROWS):
-        part = sliceable[start : start + CHUNK_ROWS]
-        column = plain(pa.array(part, pa.large_string()) if isinstance(part, list | tuple) else part)
-        if column.type not in PLAIN_TYPES:
-            raise TypeError(f"expected text, not {column.type}")
-        if column.null_count and fill is not None:
-            column = column.fill_null(fill)
-        if column.null_count:
-            raise ValueError(f"text {start + column.is_null().index(True).as_py()} is null")
-        ragged = Ragged.from_arrow(column)
-        if len(wrong := not_utf8(ragged)):
-            raise ValueError(f"text {start + wrong[0]} is not valid UTF-8")
-        yield from ragged.chunks(CHUNK_BYTES)
+        yield from _valid_texts(sliceable[start : start + CHUNK_ROWS], start, fill).chunks(CHUNK_BYTES)
+
+
+def _valid_texts(texts: Any, first: int, fill: str | None) -> Ragged:
+    if isinstance(texts, list | tuple):
+        # `pa.array` would leave a UTF-8 copy attached to each of the caller's strings.
+        with contextlib.suppress(TypeError):
+            return Ragged.from_bytes(list(map(str.encode, texts)))
+        texts = pa.array(texts, pa.large_string())
+    column = plain(texts)
+    if column.type not in PLAIN_TYPES:
+        raise TypeError(f"expected text, not {column.type}")
+    if column.null_count and fill is not None:
+        column = column.fill_null(fill)
+    if column.null_count:
+        raise ValueError(f"text {first + column.is_null().index(True).as_py()} is null")
+    ragged = Ragged.from_arrow(column)
+    if len(wrong := not_utf8(ragged)):
+        raise ValueError(f"text {first + wrong[0]} is not valid UTF-8")
+    return ragged
 
 
 def join_texts(parts: Sequence[str | Ragged], rows: int) -> Ragged:

@@ -35,7 +35,8 @@ class LegacyEncoder(Encoder):
     def encode(self, texts: Sequence[str | None] | pa.Array | pa.ChunkedArray) -> pa.ListArray:
         """Each text's row of `max_sequence_length` ids. A null is the feature's fill value."""
         width, on_left = self._feature.width, self._feature.pads_left
-        matrix, done = np.empty((len(texts), width), np.int32), 0
+        # Not `np.empty`: the huge pages that it asks for take longer to touch, on some virtual machines, than all this.
+        matrix, done = np.frombuffer(bytearray(4 * len(texts) * width), np.int32).reshape(-1, width), 0
         for chunk in text_chunks(texts, self._feature.fill_value):
             rows = self.frame.wrap(self.tokenize_verbatim(chunk), width)
             rows.pad_into(matrix[done : done + len(rows)], self.pad_id, on_left)
