@@ -4,8 +4,10 @@
 # ./run.sh bench [ARGS]     set up, and run the benchmarks
 # ./run.sh python [ARGS]    Python with tercet, datasets and torch
 # ./run.sh build ...        this and anything else goes to the tercet command
+# TERCET_EXTRAS=s3,dask adds extras to that command's environment, and PYTHON chooses the interpreter.
 set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+extras=${TERCET_EXTRAS:+[$TERCET_EXTRAS]}
 
 find_python() {
   for python in "${PYTHON:-python3}" python3.14 python3.13 python3.12 python3.11; do
@@ -23,7 +25,7 @@ set_up() {
   local venv=$root/$1 stamp
   stamp="$root ${2:-} $(cksum <"$root/setup.py")"
   if [ "$(cat "$venv/stamp" 2>/dev/null)" != "$stamp" ]; then
-    echo "Setting up $venv" >&2
+    echo "Setting up $venv, which takes a few minutes" >&2
     local python
     python=$(find_python)
     "$python" -m venv --clear "$venv"
@@ -35,7 +37,7 @@ set_up() {
 # There are two environments because Beam starts more slowly when pandas and the cloud clients are installed.
 case "${1:-}" in
   "")
-    set_up .venv
+    set_up .venv "$extras"
     cd "$root"
     exec .venv/bin/tercet build --recipe examples/example.toml
     ;;
@@ -48,7 +50,7 @@ case "${1:-}" in
     exec .venv-test/bin/python -m pytest "${@:2}"
     ;;
   bench)
-    set_up .venv
+    set_up .venv "$extras"
     set_up .venv-test "[test]"
     PYTHONPATH=$root exec "$root/.venv/bin/python" -m benchmarks "${@:2}"
     ;;
@@ -57,7 +59,7 @@ case "${1:-}" in
     exec "$root/.venv-test/bin/python" "${@:2}"
     ;;
   *)
-    set_up .venv "${TERCET_EXTRAS:+[$TERCET_EXTRAS]}"
+    set_up .venv "$extras"
     exec "$root/.venv/bin/tercet" "$@"
     ;;
 esac

@@ -1,4 +1,4 @@
-"""Times tercet beside its peers, and prints a Markdown table. See docs/performance.md."""
+"""Times tercet beside its peers, and prints Markdown tables. See docs/performance.md."""
 
 import argparse
 import importlib
@@ -25,8 +25,12 @@ if unknown := set(arguments.suites) - set(SUITES):
 
 arguments.work.mkdir(parents=True, exist_ok=True)
 bench = Bench(arguments.data.absolute(), arguments.work.absolute(), arguments.repeats)
-print(f"{platform.machine()}, {usable_cores()} cores, Python {platform.python_version()}, median of {bench.repeats}\n")
-print("| what | tercet | beside | its time | ratio | target |\n|---|---|---|---|---|---|", flush=True)
+print(f"{platform.machine()}, {usable_cores()} cores, Python {platform.python_version()}, median of {bench.repeats}")
 for suite in arguments.suites or SUITES:
-    for row in importlib.import_module(f"benchmarks.{suite}").run(bench):
+    module = importlib.import_module(f"benchmarks.{suite}")
+    for place, row in enumerate(module.run(bench)):
+        if not place:
+            print(
+                f"\n{module.__doc__}\n\n| what | tercet | beside | its time | ratio | target |\n|---|---|---|---|---|---|"
+            )
         print(row, flush=True)

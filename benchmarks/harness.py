@@ -35,9 +35,10 @@ class Row:
 
     def __str__(self) -> str:
         speed = self.peer.seconds / self.ours.seconds
-        ratio = f"{1 / speed:.2f}x the time" if self.at_most or speed < 1.15 else f"{speed:.1f}x faster"
-        least = self.at_least or (self.at_most and 1 / self.at_most)
-        target = f"{self.at_least or self.at_most:g}x{'' if speed >= least else ', missed'}" if least else ""
+        as_time = self.at_most or speed < 1.15
+        ratio = f"{1 / speed:.2f}x the time" if as_time else f"{speed:.1f}x faster"
+        target = f"at most {self.at_most:g}x" if self.at_most else f"{self.at_least:g}x" if self.at_least else ""
+        target += ", missed" * (speed < (1 / self.at_most if self.at_most else self.at_least or 0))
         return f"| {self.what} | {self.ours} | {self.peer_name} | {self.peer} | {ratio} | {target} |"
 
 

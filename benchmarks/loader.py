@@ -54,8 +54,7 @@ def run(bench: Bench) -> Iterator[Row]:
 
     (built,) = bench.compare(bench.build(bench.large, "--input-format", "src"))
     (report,) = bench.compare(_self_timed(sys.executable, _REPORT, out / "manifest.json"))
-    what = f"large: the report, {report.seconds / built.seconds:.1%} of the build"
-    yield Row(what, report, "the build", built, at_least=20)
+    yield Row("large: rendering the report", report, "the whole build", built, at_most=0.05)
     yield _grouping(bench, "large")
     ours, theirs = bench.compare(
         bench.process(sys.executable, "-c", _OPEN.format("pipeline", "open_dataset"), out, fresh=False),

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from transforms.errors import ConfigError, suggestion
+from transforms.errors import ConfigError, needs_extra, suggestion
 
 # DirectRunner would first download Prism, and FnApiRunner's other modes listen on every interface.
 LOCAL = "apache_beam.runners.portability.fn_api_runner.FnApiRunner"
@@ -32,7 +32,7 @@ def parse_beam_options(words: Sequence[str]) -> tuple[str, argparse.Namespace]:
     runner = _full_name(early.parse_known_args(words)[0].runner)
     if runner in EXTRAS and not _is_installed(EXTRAS[runner][0]):
         extra = EXTRAS[runner][1]
-        raise ConfigError(f"{short_name(runner)} needs tercet's {extra!r} extra: pip install '.[{extra}]'")
+        raise needs_extra(short_name(runner), extra)
     try:
         create_runner(runner)  # Importing it also declares its options.
     except (ImportError, AttributeError) as error:

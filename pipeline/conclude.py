@@ -53,6 +53,7 @@ def conclude(
     if any(short(file) not in places for file in files):
         raise StoreError(f"files were removed from {workspace.url} during the build. Run it again.")
     manifest = header | _figures(results, files, settings.output_type)
+    manifest["warnings"] += gates.empty_split_warnings(manifest)
     manifest["overlap"] = overlap.count(files, places, workspace.is_remote)
     failed = gates.failures(manifest, settings)
     report = render_report(manifest, previous, failed)
@@ -69,7 +70,8 @@ def conclude(
     return {
         "out": workspace.url,
         **{key: manifest[key] for key in ("counts", "reasons", "overlap", "skipped", "warnings", "notes")},
-        "empty_hyp": manifest["stats"].get("totals", {}).get("empty_hyp", 0),
+        **dict.fromkeys(["tokens", "unknown", "empty_hyp"], 0) | manifest["stats"].get("totals", {}),
+        "first_messages": {reason: examples[0]["message"] for reason, examples in manifest["examples"].items()},
         "splits": {name: split["rows"] for name, split in manifest["splits"].items()},
         "removed_inputs": [one["name"] for one in (previous or manifest)["inputs"] if one["name"] not in names],
         "output_type": settings.output_type,

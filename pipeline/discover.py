@@ -63,7 +63,7 @@ def _at_path(path: str, spec: Input, out: str | None, notes: list[str]) -> list[
             elif match.file and match.name == path:
                 raise ConfigError(
                     f"the name of {path} does not tell its type. Give --file-type ({', '.join(FILE_TYPES)}), "
-                    "or use --src and --hyp for line-aligned text."
+                    "or use --src and --hyp for line-aligned text. Save a workbook as CSV."
                 )
             else:
                 others.append(file.name)

@@ -69,3 +69,18 @@ def misalignment_warnings(alignments: Iterable[tuple[str, Mapping[str, Any]]]) -
                 f"or more, but not here ({listing(suspects)})."
             )
     return warnings
+
+
+def empty_split_warnings(manifest: Mapping[str, Any]) -> list[str]:
+    shares, filled = manifest["recipe"]["split"], bool(manifest["counts"]["written"])
+    empty = [
+        name for name, split in manifest["splits"].items() if filled and not split["rows"] and shares.get(name) != 0
+    ]
+    if not empty:
+        return []
+    why = ""
+    if shares and all(one.get("split") for one in manifest["inputs"]):
+        why = " Every input names its own split, so --split had no rows to divide."
+    elif shares.keys() & set(empty):
+        why = f" There are too few different values of {manifest['recipe']['split_by'] or 'the source'} to divide."
+    return [f"no row is in the split {' or '.join(empty)}.{why}"]

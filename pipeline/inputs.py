@@ -104,6 +104,8 @@ def look_at(number: int, source: Source, recipe: Recipe, content: str, known: Ma
         for text, other in (("src", "ref"), ("ref", "src")):
             if source.aligned and text in recipe.required and text not in source.aligned:
                 raise ConfigError(f"it has no {text} file aligned to it. Use --input-format {other} or mixed.")
+        if source.aligned and recipe.labels and "score" not in {*source.aligned, *source.constants}:
+            raise ConfigError(f"--mode {recipe.mode} needs scores. For aligned text, give them with --hyp and --score.")
         decimals.require_clear_scores(survey.how, recipe.labels)
         return Surveyed(
             number, source, content, survey, map_columns(_with_constants(survey.schema, source), recipe, chosen)

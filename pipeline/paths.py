@@ -38,15 +38,16 @@ def expand(path: str, base: str, out: str | None) -> list[Match]:
     if os.path.isdir(url) or (is_remote(url) and any(store_for(url).children(url))):
         return [Match(path, url, None, {})]
     parts = path.rstrip("/").split("/")
+    where = f" (a recipe's paths start from its folder, {base})" if base else ""
     fixed = next((index for index, part in enumerate(parts) if WILDCARD.search(part)), None)
     if fixed is None:
         why = "is not a regular file: pipes cannot be read twice" if os.path.exists(url) else "does not exist"
-        raise ConfigError(f"input {path} {why}.")
+        raise ConfigError(f"input {path} {why}{where}.")
     root = "/".join(parts[:fixed]) + "/" * (fixed > 0)
     start = Match(root, absolute(root or ".", base), None, {})
     matches = {match.url: match for match in _glob(start, parts[fixed:], out, frozenset())}
     if not matches:
-        raise ConfigError(f"no file matches {path}.")
+        raise ConfigError(f"no file matches {path}{where}.")
     return sorted(matches.values(), key=lambda match: match.name)
 
 

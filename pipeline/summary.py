@@ -9,6 +9,7 @@ from pipeline.visible import visible
 from transforms.errors import listing
 
 SHOWN_CHARACTERS = 70
+MAIN_REASONS = 3
 
 
 def describe_summary(summary: Mapping[str, Any]) -> str:
@@ -34,9 +35,13 @@ def _outcome(summary: Mapping[str, Any]) -> Iterator[str]:
         yield f"  overlap     {summary['overlap']:,} sources or references are in more than one split"
     reasons = f" ({tally(summary['reasons'])}), kept in {_near(summary['rejects'])}" if summary["rejects"] else ""
     yield f"  rejected    {counts['rejected']:,}{reasons}"
+    for reason in list(summary["reasons"])[:MAIN_REASONS]:
+        yield f"                {reason}, such as: {summary['first_messages'][reason]}"
     if counts["duplicates"]:
         yield f"  duplicates  {counts['duplicates']:,}"
     yield f"  truncated   {counts['truncated']:,}"
+    if summary["unknown"]:
+        yield f"  unknown ids {summary['unknown']:,} ({100 * summary['unknown'] / summary['tokens']:.2g}%)"
     if summary["empty_hyp"]:
         yield f"  empty hyp   {summary['empty_hyp']:,}, kept"
     why = f" ({', '.join(f'{reason}: {count:,}' for reason, count in summary['rebuilt'].items())})"
@@ -52,7 +57,8 @@ def _remarks(summary: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _next_steps(summary: Mapping[str, Any]) -> Iterator[str]:
-    out, split = json.dumps(_near(summary["out"]), ensure_ascii=False), json.dumps(next(iter(summary["splits"])))
+    out = json.dumps(_near(summary["out"]), ensure_ascii=False)
+    split = json.dumps(max(summary["splits"], key=summary["splits"].get))
     yield f"Report: {_near(summary['report'])}"
     other = f", or datasets.load_from_disk({out})[{split}]" * (summary["output_type"] == "arrow")
     yield f"Open it with pipeline.open_dataset({out})[{split}]{other}"

@@ -45,3 +45,9 @@ def suggestion(wrong: str, known: Iterable[str]) -> str:
 def listing(names: Sequence[str], most: int = 5) -> str:
     """The first few names, and how many more there are."""
     return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+
+
+def needs_extra(what: str, extra: str) -> ConfigError:
+    return ConfigError(
+        f"{what} needs tercet's {extra!r} extra: pip install '.[{extra}]', or for run.sh, TERCET_EXTRAS={extra}"
+    )

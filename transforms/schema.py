@@ -47,7 +47,7 @@ def match_columns(
 
     A `needed` or chosen field must be there. One that is merely `used` may be absent, but not ambiguous.
     """
-    matched = {}
+    matched, absent = {}, []
     for field, positions in candidates(names, chosen).items():
         required = field in needed or field in chosen
         if len(positions) == 1:
@@ -56,16 +56,20 @@ def match_columns(
             both = " and ".join(repr(names[position]) for position in positions)
             raise ConfigError(f"columns {both} could each be {field!r}. Choose one with --column {field}=NAME.")
         elif required:
-            raise ConfigError(_absent(field, chosen.get(field), names))
+            absent.append(field)
+    if absent:
+        raise ConfigError(_absent(absent, chosen, names))
     return matched
 
 
-def _absent(field: str, chosen: str | None, names: Sequence[str]) -> str:
+def _absent(fields: Sequence[str], chosen: Mapping[str, str], names: Sequence[str]) -> str:
     listing = f"Its columns are: {', '.join(map(repr, names)) or 'none'}."
-    if chosen is not None:
-        return f"there is no column {chosen!r}, which --column names for {field!r}. {listing}"
-    other_format = {"src": ", or use --input-format ref", "ref": ", or use --input-format src"}.get(field, "")
-    return f"there is no column for {field!r}. {listing} Name one with --column {field}=NAME{other_format}."
+    if named := [field for field in fields if field in chosen]:
+        return f"there is no column {chosen[named[0]]!r}, which --column names for {named[0]!r}. {listing}"
+    options = " ".join(f"--column {field}=NAME" for field in fields)
+    others = [other for other in ("src", "ref") if other not in fields]
+    instead = f" If it has only a {others[0]}, use --input-format {others[0]}." if len(others) == 1 else ""
+    return f"there is no column for {' or '.join(map(repr, fields))}. {listing} Choose with {options}.{instead}"
 
 
 def parse_columns(value: Any) -> dict[str, str]:

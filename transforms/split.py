@@ -24,6 +24,8 @@ def split_name(value: Any) -> str:
 
 
 def parse_fractions(value: Any) -> dict[str, float]:
+    if isinstance(value, str) and "=" not in value:
+        raise ValueError(f"expected shares by name, such as train=0.9,validation=0.1, not {value!r}.")
     shares = {
         split_name(name): fraction(share)
         for name, share in pairs(value.split(",") if isinstance(value, str) else value).items()

@@ -18,7 +18,12 @@ GROUPS = {"input": Input, "rows": Recipe, "output": Settings}
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "tercet build [INPUT ...] -o OUT [options] [-- BEAM_OPTIONS]"
-    parser.add_argument("inputs", nargs="*", metavar="INPUT", help="a file, folder, glob or URL (gs://, s3://)")
+    parser.add_argument(
+        "inputs",
+        nargs="*",
+        metavar="INPUT",
+        help="a file, folder, glob or URL (gs://, s3://); {name} in a glob becomes a column",
+    )
     parser.add_argument("--recipe", metavar="FILE", help="a TOML file of options and inputs, which options override")
     parser.add_argument("--json", action="store_true", help="print the summary as JSON on standard output")
     parser.add_argument("--quiet", "-q", action="store_true", help="print only errors")

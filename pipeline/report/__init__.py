@@ -15,13 +15,14 @@ from transforms.cache import cached, digest
 
 MOST_ROWS = 40  # In any table or list, so that the page's size has a bound.
 MOST_CHARACTERS = 600
+RANKING = ("rejected", "truncated", "read")
 
 
 def render_report(manifest: Mapping[str, Any], previous: Mapping[str, Any] | None, failed_gates: Sequence[str]) -> str:
     stats, inputs = manifest["stats"], manifest["inputs"]
     pairs = stats.get("pairs", {})
     if len(inputs) > MOST_ROWS:
-        inputs = heapq.nlargest(MOST_ROWS, inputs, lambda one: (one["counts"]["rejected"], one["counts"]["read"]))
+        inputs = heapq.nlargest(MOST_ROWS, inputs, lambda one: [one["counts"][key] for key in RANKING])
     return _template().render(
         manifest,
         failed_gates=failed_gates,

@@ -6,7 +6,7 @@ import os
 
 from pipeline.storage.base import Entry, Store
 from pipeline.storage.local import LocalStore
-from transforms.errors import ConfigError
+from transforms.errors import ConfigError, needs_extra
 
 __all__ = ["Entry", "Store", "absolute", "is_remote", "real", "store_for"]
 
@@ -49,4 +49,4 @@ def _remote_store(scheme: str) -> Store:
     try:
         return getattr(importlib.import_module(f"{__name__}.{module}"), name)()
     except ImportError as error:
-        raise ConfigError(f"{scheme}:// needs tercet's {extra!r} extra: pip install '.[{extra}]'") from error
+        raise needs_extra(f"{scheme}://", extra) from error

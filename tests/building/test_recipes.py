@@ -95,6 +95,7 @@ def test_a_tokenizer_beside_the_recipe(recipe):
         ("max_len = 20", "max_len = ", "not valid TOML"),
         ('paths = "extra.csv"', "", "needs paths"),
         ('split = "validation"', 'split = "../up"', "a split's name"),
+        ("extra.csv", "*.txt", "a recipe's paths start from its folder"),
         ('out = "built"', "", "-o OUT"),
     ],
 )

@@ -169,3 +169,9 @@ def test_a_doubtful_quote_among_real_line_breaks_is_a_warning(tmp_path):
     (tmp_path / "in.csv").write_text("src,mt,n\n" + 'a,"two\nlines",1\n' * 2 + 'a,"b,1\nc,d",1\n')
     (warning,) = build(tmp_path / "in.csv", tmp_path / "out", input_format="src")["warnings"]
     assert "in.csv: a quote on line 6 joins lines" in warning
+
+
+def test_the_summary_explains_rejects_and_unknown_ids(tmp_path, tercet):
+    (tmp_path / "in.csv").write_bytes("src,mt\ncafé,b\na,~\n".encode("cp1252"))
+    done = tercet("build", tmp_path / "in.csv", "-o", tmp_path / "out", "--input-format", "src", "--tokenizer", T5)
+    assert done.status == 0 and "needs --encoding" in done.err and "unknown ids 1 (" in done.err

@@ -72,3 +72,12 @@ def test_dedupe_keeps_the_first_across_files(tmp_path, passes):
     (tmp_path / "in/a.parquet").unlink()
     summary = build(tmp_path / "in", tmp_path / "out", **options)
     assert (summary["counts"]["duplicates"], summary["rebuilt"]) == (0, {"duplicates changed": 2})
+
+
+def test_an_empty_split_is_explained(tmp_path, tercet):
+    source = write_parquet(tmp_path / "in.parquet", triples(40))
+    done = tercet("build", source, "-o", tmp_path / "out", "--split", SHARES, "--split-by", "lp")
+    assert "too few different values of lp" in done.err and f'["{split_of("en-de")}"]' in done.err
+    (tmp_path / "recipe.toml").write_text('[[input]]\npaths = "in.parquet"\nsplit = "test"')
+    (warning,) = build(recipe=tmp_path / "recipe.toml", out=tmp_path / "out", split=SHARES)["warnings"]
+    assert "train or validation. Every input names its own split" in warning

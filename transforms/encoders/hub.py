@@ -55,5 +55,5 @@ def on_hub(name: str) -> tuple[dict[str, Path], bool]:
         cause = str(error).strip().splitlines()[0] if str(error).strip() else type(error).__name__
         raise ConfigError(
             f"tokenizer {name!r} is not a file or folder, and could not be fetched from the hub ({cause}). "
-            "Check the name, or download the model and give its folder to --tokenizer."
+            "Give --tokenizer another name, or a folder that holds the model's tokenizer files."
         ) from error
