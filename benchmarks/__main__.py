@@ -11,6 +11,7 @@ from pipeline.threads import usable_cores
 
 # Each is a module with `run(bench)`, which yields rows.
 SUITES = ("encoders", "interfaces", "builds", "layouts", "file_types", "rebuilds", "scaling", "loader", "parity")
+HEADING = "| what | tercet | beside | its time | ratio | target |\n|---|---|---|---|---|---|"
 
 parser = argparse.ArgumentParser("./run.sh bench", description=__doc__)
 parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)} (default: all)")
@@ -30,7 +31,5 @@ for suite in arguments.suites or SUITES:
     module = importlib.import_module(f"benchmarks.{suite}")
     for place, row in enumerate(module.run(bench)):
         if not place:
-            print(
-                f"\n{module.__doc__}\n\n| what | tercet | beside | its time | ratio | target |\n|---|---|---|---|---|---|"
-            )
+            print(f"\n{module.__doc__}\n\n{HEADING}")
         print(row, flush=True)

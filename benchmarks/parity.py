@@ -39,6 +39,6 @@ def run(bench: Bench) -> Iterator[Row]:
             unexplained = [text for text in differing if not any(marker in text for marker in markers)]
             if unexplained:
                 raise AssertionError(f"{name}, {engine}: {len(unexplained)} texts differ, such as {unexplained[0]!r}")
-            kept = f"{len(differing)} that spell a marker"
-            print(f"{name}, {engine}: {len(texts):,} texts have the library's ids, but for {kept}", file=sys.stderr)
+            apart = f", apart from {len(differing)} that spell a marker" * bool(differing)
+            print(f"{name}, {engine}: {len(texts):,} texts have the library's ids{apart}", file=sys.stderr)
     return iter(())
