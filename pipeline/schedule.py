@@ -40,7 +40,12 @@ class _Run:
             with self._reading:
                 if self.exhausted:
                     return False
-                place, batch = self._read, next(self._batches, None)
+                try:
+                    place, batch = self._read, next(self._batches, None)
+                except BaseException:
+                    # A generator that has raised looks finished, and the next thread would publish what it has so far.
+                    self.exhausted = True
+                    raise
                 self._read, self.exhausted = place + 1, batch is None
             result = None if batch is None else self.stream.process(batch)
             with self._turn:
