@@ -49,7 +49,8 @@ def conclude(
     workspace = lease.workspace
     filled = {file.get("folder") for file in results.files}
     files = results.files + [_empty_shard(workspace, settings, results, s) for s in results.splits if s not in filled]
-    places = workspace.locate(own_folders(workspace))
+    folders = own_folders(workspace)
+    places = workspace.locate(folders)
     if any(short(file) not in places for file in files):
         raise StoreError(f"files were removed from {workspace.url} during the build. Run it again.")
     manifest = header | _figures(results, files, settings.output_type)
@@ -61,7 +62,7 @@ def conclude(
         unpublished = {name: {**split, "shards": []} for name, split in manifest["splits"].items()}
         keep_failure(workspace, seal(manifest | {"splits": unpublished, "failed_gates": failed}), report, places)
     else:
-        publish(lease, seal(manifest), report, places)
+        publish(lease, seal(manifest), report, folders, places)
         with contextlib.suppress(OSError, StoreError):  # What is left is private, and the next build removes it.
             prune(workspace, manifest, results.receipts)
 

@@ -100,16 +100,20 @@ def look_at(number: int, source: Source, recipe: Recipe, content: str, known: Ma
     with blaming(source):
         stored = known.get(survey_key(source, content))
         survey = _survey_from_json(stored) if stored else reader_for(source.file_type).survey(source)
-        chosen = {} if source.aligned else source.columns
-        for text, other in (("src", "ref"), ("ref", "src")):
-            if source.aligned and text in recipe.required and text not in source.aligned:
-                raise ConfigError(f"it has no {text} file aligned to it. Use --input-format {other} or mixed.")
-        if source.aligned and recipe.labels and "score" not in {*source.aligned, *source.constants}:
-            raise ConfigError(f"--mode {recipe.mode} needs scores. For aligned text, give them with --hyp and --score.")
+        if source.aligned:
+            _require_aligned_files(source, recipe)
         decimals.require_clear_scores(survey.how, recipe.labels)
-        return Surveyed(
-            number, source, content, survey, map_columns(_with_constants(survey.schema, source), recipe, chosen)
-        )
+        columns = map_columns(_with_constants(survey.schema, source), recipe, {} if source.aligned else source.columns)
+        return Surveyed(number, source, content, survey, columns)
+
+
+def _require_aligned_files(source: Source, recipe: Recipe) -> None:
+    """Its fields are files, so the advice about a missing column would lead nowhere."""
+    for text, other in (("src", "ref"), ("ref", "src")):
+        if text in recipe.required and text not in source.aligned:
+            raise ConfigError(f"it has no {text} file aligned to it. Use --input-format {other} or mixed.")
+    if recipe.labels and "score" not in {*source.aligned, *source.constants}:
+        raise ConfigError(f"--mode {recipe.mode} needs scores. For aligned text, give them with --hyp and --score.")
 
 
 def survey_to_json(survey: Survey) -> dict[str, Any]:

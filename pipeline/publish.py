@@ -47,9 +47,9 @@ def is_own_file(out: str, url: str) -> bool:
     return path != url and bool(named or path.startswith(f"{PRIVATE}/"))
 
 
-def publish(lease: Lease, manifest: Manifest, report: str, places: Mapping[str, Entry]) -> None:
-    workspace = lease.workspace
-    folders = own_folders(workspace)
+def publish(lease: Lease, manifest: Manifest, report: str, owned: Iterable[str], places: Mapping[str, Entry]) -> None:
+    """`owned` is what `own_folders` gave, and `places` where the files were found in those."""
+    workspace, folders = lease.workspace, list(owned)
     for split in sorted(manifest["splits"].keys() - set(folders)):
         # Without a manifest, a folder of ours cannot be told from another's.
         if (theirs := sorted({STATE, INFO} & workspace.files(split).keys())) and find_manifest(workspace):

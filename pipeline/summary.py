@@ -14,9 +14,9 @@ MAIN_REASONS = 3
 
 def describe_summary(summary: Mapping[str, Any]) -> str:
     if summary.get("dry_run"):
-        lines = [*_dry_run(summary), *_remarks(summary), "Dry run: nothing was written."]
+        lines = [*_dry_run(summary), *remarks(summary), "Dry run: nothing was written."]
     elif "counts" in summary:
-        lines = [*_outcome(summary), *_remarks(summary), *_next_steps(summary)]
+        lines = [*_outcome(summary), *remarks(summary), *_next_steps(summary)]
     else:
         job = f"Job {summary['job']} is submitted" if "job" in summary else "The job is made, and is Beam's to start"
         lines = [f"{job}. It publishes to {summary['out']} if the data passes the gates."]
@@ -50,7 +50,7 @@ def _outcome(summary: Mapping[str, Any]) -> Iterator[str]:
         yield f"  removed     {listing(summary['removed_inputs'])}"
 
 
-def _remarks(summary: Mapping[str, Any]) -> Iterator[str]:
+def remarks(summary: Mapping[str, Any]) -> Iterator[str]:
     yield from (f"note: {note}" for note in summary["notes"])
     yield from (f"warning: skipped {file['message']}" for file in summary["skipped"])
     yield from (f"warning: {warning}" for warning in summary.get("warnings", ()))

@@ -15,10 +15,10 @@ from pipeline.loader.split import Split
 from pipeline.loose import UNNAMED
 from pipeline.manifest import Manifest, read_manifest
 from pipeline.storage import absolute
-from pipeline.visible import visible
 from pipeline.workspace import FAILED, MANIFEST, REPORT, Workspace
 from transforms.errors import ConfigError, listing, suggestion
 from transforms.ragged import numpy_of, strings_of
+from transforms.split import DEFAULT_SPLIT
 
 Found = dict[str, Any]
 
@@ -67,7 +67,7 @@ def row(build: Build, split_name: str | None, index: int) -> Found:
     if build.failed_gates:
         raise ConfigError("this build failed a gate, so only its rejects were kept. Use --rejects or --origin.")
     splits = build.manifest["splits"]
-    default = "train" if "train" in splits else next(iter(splits))
+    default = DEFAULT_SPLIT if DEFAULT_SPLIT in splits else next(iter(splits))
     split = Split.of(build.workspace, build.manifest, split_name or default)
     try:
         values = split[index]
@@ -89,7 +89,7 @@ def origin(build: Build, place: str) -> Found:
     # In a user's own pipeline rows can be filtered out before they are counted, so the count proves nothing.
     counted = "file_type" in inputs[0]
     if counted and number >= read:
-        raise ConfigError(f"{visible(name)} has {read:,} records, counted from 0, so there is no record {number}.")
+        raise ConfigError(f"{name} has {read:,} records, counted from 0, so there is no record {number}.")
 
     if found := _find([Shard.of(build.workspace, file) for file in build.manifest["rejects"]], name, number):
         return {"status": "rejected", **_readable(found[1])}
@@ -130,12 +130,12 @@ def _input_name(manifest: Manifest, file: str) -> str:
         or [name for name in names if name.endswith(f"/{os.path.normpath(file)}")]
     )
     if len(matches) > 1:
-        raise ConfigError(f"{file} could be {visible(listing(matches))}. Give more of its path.")
+        raise ConfigError(f"{file} could be {listing(matches)}. Give more of its path.")
     if not matches:
-        raise ConfigError(f"{file} is not among this dataset's inputs: {visible(listing(names))}.")
+        raise ConfigError(f"{file} is not among this dataset's inputs: {listing(names)}.")
     for skipped in manifest["skipped"]:
         if skipped["name"] == matches[0]:
-            raise ConfigError(f"no row of {file} was read, because the build skipped {visible(skipped['message'])}")
+            raise ConfigError(f"no row of {file} was read, because the build skipped {skipped['message']}")
     return matches[0]
 
 

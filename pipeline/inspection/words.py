@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pipeline.report import percent
-from pipeline.summary import tally
+from pipeline.summary import remarks, tally
 from pipeline.visible import visible
 from transforms.errors import listing
 from transforms.layouts import id_columns
@@ -47,9 +47,7 @@ def summary_lines(found: Mapping[str, Any]) -> Iterator[str]:
         yield _line("ids", f"{totals['tokens']:,}, of which {percent(totals['unknown'], totals['tokens'])} unknown")
     yield _line("columns", ", ".join(found["columns"]))
     yield _line("report", found["report"])
-    yield from (f"note: {note}" for note in found["notes"])
-    yield from (f"warning: skipped {file['message']}" for file in found["skipped"])
-    yield from (f"warning: {warning}" for warning in found["warnings"])
+    yield from remarks(found)
 
 
 def record_lines(found: Mapping[str, Any]) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """What the kernels and their callers agree on."""
 
-PADDING = 64
+from transforms.kernels.constants import PADDING as PADDING
+
 TAB, LF, CR, SPACE, QUOTE = b'\t\n\r "'
 
 # A cell is a span of the window and a kind. A record is a span, without its line end, and what was found in it.
