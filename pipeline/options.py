@@ -8,6 +8,7 @@ from typing import Any
 
 from pipeline.shards import OUTPUT_TYPES
 from pipeline.sources import FILE_TYPES
+from pipeline.sources.base import QUOTINGS
 from transforms.option import Declared, choice, count, flag, fraction, option, pairs, text, texts
 from transforms.recipe import Recipe
 from transforms.schema import parse_columns
@@ -65,7 +66,7 @@ class Input(Declared):
     file_type: str | None = choice(None, FILE_TYPES, "how to read the files (default: by their extension)")
     header: tuple[str, ...] | None = option(None, _header, "A,B,C", "the columns of a file without a header")
     separator: str | None = option(None, _separator, "CHARACTER", "what separates cells (default: from the file)")
-    quoting: str | None = choice(None, ["csv", "none"], "whether quotes enclose cells (default: from the file)")
+    quoting: str | None = choice(None, QUOTINGS, "how quotes enclose cells, if they do (default: from the file)")
     decimal: str | None = choice(None, ["point", "comma"], "the decimal mark of scores (default: from the file)")
     encoding: str | None = option(None, _encoding, "NAME", "of text without a byte-order mark (default: UTF-8)")
     split: str | None = option(None, split_name, None, "the split that all its rows go to")

@@ -11,6 +11,8 @@ from transforms.records import BATCH_BYTES, Records
 
 __all__ = ["BATCH_BYTES", "Dialect", "File", "Part", "Reader", "Records", "Source", "Survey"]
 
+QUOTINGS = ("csv", "none")
+
 
 @dataclass(frozen=True)
 class File:
