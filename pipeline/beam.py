@@ -10,7 +10,7 @@ from pipeline.config import SHARED_KEYS, configure
 from pipeline.header import make_header
 from pipeline.inputs import blaming
 from pipeline.loose import LooseWriter, commit_loose, read_piece
-from pipeline.options import Settings
+from pipeline.options import Settings, request_key
 from pipeline.plan import Piece, make_plan
 from pipeline.sources.decimals import require_clear_scores
 from pipeline.storage import absolute
@@ -19,7 +19,7 @@ from transforms.beam import VALID, PrepareTriples, batched
 from transforms.option import refuse_unknown
 from transforms.schema import SCORES
 
-GATES = ("max_reject_rate", "max_truncated_rate", "max_unknown_rate", "min_rows")
+GATES = ("max_reject_rate", "max_truncated_rate", "max_unknown_rate", "min_rows", "max_shrink")
 
 
 class ReadShards(beam.PTransform):
@@ -54,10 +54,12 @@ class WriteDataset(beam.PTransform):
     def __init__(self, out: Any, prepare: PrepareTriples, **options: Any) -> None:
         super().__init__()
         refuse_unknown(options, ["output_type", *GATES])
-        self._settings, self._recipe = Settings(out=out, **options), prepare.recipe
+        # It cannot tell whether the steps before it are the published build's, so by default any shrinking passes.
+        self._settings, self._recipe = Settings(out=out, **{"max_shrink": 1, **options}), prepare.recipe
         self._workspace = Workspace(absolute(out))
         self._workspace.check_is_ours()
-        self._header = make_header(prepare.recipe, self._settings, prepare.tokenizer)
+        request = request_key([], prepare.recipe, self._settings)
+        self._header = make_header(prepare.recipe, self._settings, prepare.tokenizer, request)
 
     def _extract_input_pvalues(self, outputs: Any) -> tuple[Any, Mapping[str, Any]]:
         named = {name: outputs[name] for name in (VALID, REJECTS)}

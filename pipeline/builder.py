@@ -22,7 +22,7 @@ from pipeline.stages import first_tasks
 from pipeline.storage import absolute
 from pipeline.workspace import Workspace
 from transforms.cache import digest
-from transforms.errors import StoreError
+from transforms.errors import ConfigError, StoreError
 
 PathLike = str | os.PathLike[str]
 
@@ -40,6 +40,8 @@ def build(
     `TercetError`. `beam_options` is a list of arguments for Beam, and `quiet` hides progress.
     """
     started = time.perf_counter()
+    if inputs is not None and "paths" in options:
+        raise ConfigError("'inputs' and 'paths' are the same option. Give it once.")
     try:
         config = configure({"paths": inputs, "out": out, **options})
         summary = preview(config) if config.settings.dry_run else _build(config, quiet)
@@ -54,7 +56,7 @@ def _build(config: Config, quiet: bool) -> Summary:
     workspace.check_is_ours()
     find_manifest(workspace)  # Refuses a dataset of a later format.
     tokenizer = tokenizers.find_for(config.recipe)
-    header = make_header(config.recipe, config.settings, tokenizer)
+    header = make_header(config.recipe, config.settings, tokenizer, config.request)
     code, known = header["code"], workspace.recall("surveys") or {}
     plan = make_plan(config, known.get(code, {}))
     header |= {"notes": header["notes"] + plan.notes, "skipped": plan.skipped}

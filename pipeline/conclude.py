@@ -56,7 +56,7 @@ def conclude(
     manifest = header | _figures(results, files, settings.output_type)
     manifest["warnings"] += gates.empty_split_warnings(manifest)
     manifest["overlap"] = overlap.count(files, places, workspace.is_remote)
-    failed = gates.failures(manifest, settings)
+    failed = gates.failures(manifest, previous, settings)
     report = render_report(manifest, previous, failed)
     if failed:
         unpublished = {name: {**split, "shards": []} for name, split in manifest["splits"].items()}

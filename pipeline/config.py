@@ -9,7 +9,7 @@ import tomllib
 from collections.abc import Mapping
 from typing import Any
 
-from pipeline.options import Config, Input, Settings
+from pipeline.options import Config, Input, Settings, request_key
 from pipeline.storage import absolute, is_remote, store_for
 from transforms.errors import ConfigError
 from transforms.option import option_error, refuse_unknown, texts
@@ -41,15 +41,16 @@ def configure(options: Mapping[str, Any]) -> Config:
         tables = [{name: written.get(name) for name in FILES}, *tables]
     if not tables:
         raise ConfigError("there is no input. Give files, folders or globs, or --hyp with --src or --ref, or --recipe.")
-    inputs = tuple(_dated(_input(written, table, given, base), date) for table in tables)
+    inputs, recipe = [_input(written, table, given, base) for table in tables], Recipe.of(values)
     with option_error("beam_options"):
         words = values.get("beam_options", ())
         beam_options = texts(shlex.split(words) if isinstance(words, str) else words)
     return Config(
-        inputs,
-        Recipe.of(values),
+        tuple(_dated(one, date) for one in inputs),
+        recipe,
         dataclasses.replace(settings, out=settings.out and fill_date(settings.out, date)),
         beam_options,
+        request_key(inputs, recipe, settings),
     )
 
 
@@ -61,7 +62,12 @@ def fill_date(path: str, date: datetime.date) -> str:
 
 
 def _respelled(values: Mapping[str, Any]) -> dict[str, Any]:
-    return {SPELLINGS.get(key, key.replace("-", "_")): value for key, value in values.items()}
+    keys: dict[str, str] = {}
+    for key in values:
+        first = keys.setdefault(SPELLINGS.get(key, key.replace("-", "_")), key)
+        if first != key:
+            raise ConfigError(f"{first!r} and {key!r} are the same option. Give it once.")
+    return {name: values[key] for name, key in keys.items()}
 
 
 def _read_recipe(path: str | os.PathLike[str]) -> tuple[dict[str, Any], list[dict[str, Any]], str]:

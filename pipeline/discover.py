@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from pipeline.options import Input
-from pipeline.paths import Match, expand, files_under
+from pipeline.paths import Finder, Match
 from pipeline.sources import FILE_TYPES, aligned, extension_of, type_of, wmt
 from pipeline.sources.base import Dialect, File, Source
+from pipeline.storage import identity, real
 from transforms.errors import ConfigError, listing, suggestion
 
 # What tools keep beside their data, under an extension that data could have.
@@ -22,15 +23,13 @@ class Discovery:
 
 
 def discover(inputs: tuple[Input, ...], out: str | None) -> Discovery:
-    found, pairs = Discovery(), set[str]()
+    found, finder, pairs = Discovery(), Finder(out), set[str]()
     for spec in inputs:
         dialect = Dialect(spec.header, spec.quoting, spec.encoding, spec.separator, spec.decimal)
-        sources = [source for path in spec.paths for source in _at_path(path, spec, out, found.notes)]
+        sources = [source for path in spec.paths for source in _at_path(path, spec, finder, found.notes)]
         pairs |= {str(source.constants["lp"]) for source in sources if source.aligned}
-        unique: dict[str, Source] = {}
-        for source in [*sources, *(_aligned(spec, out) if spec.hyp else ())]:
-            if unique.setdefault(source.file.entry.url, source) is not source:
-                found.notes.append(f"{source.name} is given more than once, and is read once.")
+        if spec.hyp:
+            sources += _aligned(spec, finder)
         found.sources += [
             dataclasses.replace(
                 source,
@@ -39,19 +38,48 @@ def discover(inputs: tuple[Input, ...], out: str | None) -> Discovery:
                 constants={**source.constants, **spec.constant},
                 split=spec.split,
             )
-            for source in unique.values()
+            for source in _each_once(sources, found.notes)
         ]
     for pair in {pair for spec in inputs for pair in spec.reference} - pairs:
         hint = suggestion(pair, sorted(pairs)) if pairs else "It is for WMT folders, and no input is one."
         raise ConfigError(f"--reference names the pair {pair!r}, which is not among the inputs. {hint}")
+    found.notes += finder.notes()
     return found
 
 
-def _at_path(path: str, spec: Input, out: str | None, notes: list[str]) -> list[Source]:
+def _each_once(sources: list[Source], notes: list[str]) -> list[Source]:
+    """Of the ways to one file, the first that goes through no link is kept, or else the first.
+
+    Stores of content, such as the hub's cache, link equal files to one. Those of another pair or system are other rows.
+    """
+    by_url: dict[str, Source] = {}
+    ways: dict[object, list[Source]] = {}
+    for source in sources:
+        first = by_url.setdefault(source.file.entry.url, source)
+        files = tuple(identity(file.entry.url) for file in first.files)
+        ways.setdefault((files, first.constants.get("lp"), first.constants.get("system")), []).append(source)
+    kept, repeats = set[int](), []
+    for same in ways.values():
+        chosen = same[0] if len(same) == 1 else min(same, key=_is_linked)
+        kept.add(id(chosen))
+        repeats += [_repeat(source, chosen) for source in same if source is not chosen]
+    if repeats:
+        notes.append(f"Read once, though reached more than once: {listing(repeats)}.")
+    return [source for source in sources if id(source) in kept]
+
+
+def _is_linked(source: Source) -> bool:
+    return real(source.file.entry.url) != source.file.entry.url
+
+
+def _repeat(source: Source, kept: Source) -> str:
+    return source.name if source.name == kept.name else f"{source.name} (as {kept.name})"
+
+
+def _at_path(path: str, spec: Input, finder: Finder, notes: list[str]) -> list[Source]:
     sources, others = [], list[str]()
-    matches = expand(path, spec.base, out)
-    for match in matches:
-        files = {"": match.file} if match.file else files_under(match, out)
+    for match in finder.expand(path, spec.base):
+        files = {"": match.file} if match.file else finder.files_under(match, is_named=match.name == path)
         if not match.file and wmt.is_wmt_folder(files):
             systems, remarks = wmt.sources(files, spec.reference)
             sources += [dataclasses.replace(one, constants={**one.constants, **match.captured}) for one in systems]
@@ -69,8 +97,10 @@ def _at_path(path: str, spec: Input, out: str | None, notes: list[str]) -> list[
                 others.append(file.name)
     unknown = f"not read, as their names do not tell their type (see --file-type): {listing(others)}."
     if not sources:
-        raise ConfigError(f"{path} holds no data files." + f" These were {unknown}" * bool(others))
-    notes += [f"Files in {path} were {unknown}"] * bool(others)
+        reasons = [f"These were {unknown}"] if others else []
+        raise ConfigError(" ".join([f"{path} holds no data files.", *reasons, *finder.notes()]))
+    if others:
+        notes.append(f"Files in {path} were {unknown}")
     return sources
 
 
@@ -85,9 +115,9 @@ def _file_type(file: File, spec: Input, is_named: bool) -> str | None:
         return MAGIC.get(stored.read(4))
 
 
-def _aligned(spec: Input, out: str | None) -> Iterator[Source]:
+def _aligned(spec: Input, finder: Finder) -> Iterator[Source]:
     def files(*paths: str) -> list[Match]:
-        matches = [match for path in paths for match in expand(path, spec.base, out)]
+        matches = [match for path in paths for match in finder.expand(path, spec.base)]
         for match in matches:
             if not match.file:
                 raise ConfigError(f"{match.name} is a folder, but line-aligned text needs files.")
@@ -97,7 +127,10 @@ def _aligned(spec: Input, out: str | None) -> Iterator[Source]:
     if scores and len(scores) != len(hyps):
         raise ConfigError(f"--score needs one file for each hyp file, but there are {len(scores)} and {len(hyps)}.")
     shared = {name: files(path) for name, path in (("src", spec.src), ("ref", spec.ref)) if path}
-    systems = aligned.system_names([hyp.name for hyp in hyps])
+    # `latest/hyp.txt` and the `v2/hyp.txt` that it leads to are one system.
+    places = [(identity(hyp.url), hyp.base_name) for hyp in hyps]
+    names = dict(zip(places, (hyp.name for hyp in hyps), strict=True))
+    systems = aligned.system_names([names[place] for place in places])
     for index, (hyp, system) in enumerate(zip(hyps, systems, strict=True)):
         partners = {name: _partner(name, matches, hyp) for name, matches in shared.items()}
         if scores:

@@ -8,10 +8,10 @@ from transforms.alignment import ALIGNED_CORRELATION, length_correlation
 from transforms.errors import listing
 from transforms.stats import OTHER
 
-DEFAULT_REJECT_RATE, SPARED_ROWS = 0.1, 100
+DEFAULT_REJECT_RATE, SPARED_REJECTS = 0.1, 10
 
 
-def failures(manifest: Mapping[str, Any], settings: Settings) -> list[str]:
+def failures(manifest: Mapping[str, Any], previous: Mapping[str, Any] | None, settings: Settings) -> list[str]:
     counts, totals = manifest["counts"], manifest["stats"].get("totals", {})
     found = []
     if not counts["written"]:
@@ -31,7 +31,23 @@ def failures(manifest: Mapping[str, Any], settings: Settings) -> list[str]:
     for what, part, whole, name, limit in rates:
         if limit is not None and whole and part / whole > limit:
             found.append(f"{part:,} of {whole:,} {what} ({100 * part / whole:.3g}%), over --max-{name}-rate {limit:g}")
+    if previous and counts["written"]:
+        found += _shrinking(manifest, previous, settings.max_shrink)
     return found
+
+
+def _shrinking(manifest: Mapping[str, Any], previous: Mapping[str, Any], limit: float) -> list[str]:
+    """A scheduled build that finds far fewer rows than last time has more likely lost inputs than been meant to."""
+    before, now = previous["counts"]["written"], manifest["counts"]["written"]
+    if previous.get("request") != manifest["request"] or (before - now) / before <= limit:
+        return []
+    rows = {one["name"]: one["counts"]["written"] for one in manifest["inputs"]}
+    losses = {one["name"]: one["counts"]["written"] - rows.get(one["name"], 0) for one in previous["inputs"]}
+    shrunk = [name for name in sorted(losses, key=losses.__getitem__, reverse=True) if losses[name] > 0]
+    return [
+        f"{now:,} rows would replace the {before:,} that the same inputs and options gave before, which is more than "
+        f"--max-shrink {limit:g} allows (rows are missing from {listing(shrunk)}; --max-shrink 1 accepts that)"
+    ]
 
 
 def _over_reject_rate(manifest: Mapping[str, Any], given: float | None) -> Iterator[str]:
@@ -39,7 +55,7 @@ def _over_reject_rate(manifest: Mapping[str, Any], given: float | None) -> Itera
     whole = [{**manifest, "name": "the build"}] * (len(manifest["inputs"]) > 1)
     for one in [*whole, *manifest["inputs"]]:
         read, rejected = one["counts"]["read"], one["counts"]["rejected"]
-        if read >= (SPARED_ROWS if given is None else 1) and rejected / read > limit:
+        if rejected > (SPARED_REJECTS if given is None else 0) and rejected / read > limit:
             yield (
                 f"{rejected:,} of {read:,} rows of {one['name']} were rejected ({100 * rejected / read:.3g}%), "
                 f"over --max-reject-rate {limit:g}{_causes(one['reasons'], manifest)}"

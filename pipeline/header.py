@@ -11,7 +11,7 @@ from transforms.prepare import preparer_for
 from transforms.recipe import Recipe
 
 
-def make_header(recipe: Recipe, settings: Settings, tokenizer: Tokenizer) -> Manifest:
+def make_header(recipe: Recipe, settings: Settings, tokenizer: Tokenizer, request: str) -> Manifest:
     """Raises `ConfigError` if the tokenizer cannot serve the recipe."""
     preparer = preparer_for(recipe, tokenizer)
     notes = [tokenizer.note] if tokenizer.note else []
@@ -22,6 +22,7 @@ def make_header(recipe: Recipe, settings: Settings, tokenizer: Tokenizer) -> Man
         "format_version": FORMAT_VERSION,
         "tercet_version": pipeline.__version__,
         "code": code_version(),
+        "request": request,
         "recipe": recipe.to_dict() | {"output_type": settings.output_type, "dedupe": settings.dedupe},
         "tokenizer": tokenizers.describe(tokenizer, preparer.encoder),
         "segments": {name: list(assembler.segments) for name, assembler in preparer.assemblers.items()},

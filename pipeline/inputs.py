@@ -12,10 +12,10 @@ import pyarrow as pa
 
 from pipeline.sources import decimals, reader_for
 from pipeline.sources.base import Part, Source, Survey
-from pipeline.storage import is_remote, store_for
+from pipeline.storage import Entry, store_for
 from transforms.cache import digest
 from transforms.columns import Columns, map_columns
-from transforms.errors import ConfigError, InputError, StoreError
+from transforms.errors import ConfigError, InputError
 from transforms.ragged import arrow_of, strings_of
 from transforms.recipe import Recipe
 from transforms.records import Origin, Records
@@ -49,7 +49,7 @@ class Surveyed:
         constants = [_scalar(value) for value in source.constants.values()]
         fields, width = self.columns.fields, len(self.survey.schema)
         needed = {name: fields[name] for name in (*recipe.texts, *recipe.labels) if fields.get(name, width) < width}
-        with blaming(source):
+        with reading(source):
             for records in reader_for(source.file_type).read(source, self.survey, part, needed):
                 rows = len(records.batch)
                 if constants:
@@ -57,10 +57,6 @@ class Surveyed:
                     records = dataclasses.replace(records, batch=pa.RecordBatch.from_arrays(arrays, schema.names))
                 yield records, Origin(source.name, arrow_of(np.arange(row, row + rows)))
                 row += rows
-        # Otherwise new rows would be stored under the old content's key.
-        for file in source.files:
-            if not is_remote(file.entry.url) and store_for(file.entry.url).stat(file.entry.url) != file.entry:
-                raise StoreError(f"{file.name} changed while it was being read. Run the build again.")
 
     def describe(self) -> dict[str, Any]:
         """How it is read, for the manifest and dry runs."""
@@ -87,17 +83,45 @@ def blaming(source: Source) -> Iterator[None]:
         yield
     except (InputError, ConfigError) as error:
         raise type(error)(f"{source.name}: {error}") from error
-    except (FileNotFoundError, PermissionError) as error:
+    except PermissionError as error:
         raise InputError(f"{source.name}: it cannot be opened ({error})") from error
+
+
+@contextlib.contextmanager
+def reading(source: Source) -> Iterator[None]:
+    """Goes around every look at a source, so that what it finds is true of the content that was listed.
+
+    Without it, one version's survey or rows could be kept under another's key, and reused by every later build.
+    """
+    try:
+        with blaming(source):
+            yield
+    except Exception:
+        _confirm(source)  # A file that is being rewritten can look damaged, or fail its reader in any other way.
+        raise
+    _confirm(source)
+
+
+def _confirm(source: Source) -> None:
+    for file in source.files:
+        store_for(file.entry.url).confirm(file.entry)
 
 
 def survey_key(source: Source, content: str) -> str:
     return digest(source.file_type, content, list(source.aligned), source.dialect, sorted(source.columns.items()))
 
 
-def look_at(number: int, source: Source, recipe: Recipe, content: str, known: Mapping[str, Any]) -> Surveyed:
-    """`known` holds earlier surveys in their JSON form, by `survey_key`."""
-    with blaming(source):
+def look_at(
+    number: int, source: Source, recipe: Recipe, contents: dict[Entry, str], known: Mapping[str, Any]
+) -> Surveyed:
+    """`known` holds earlier surveys in their JSON form, by `survey_key`.
+
+    `contents` gathers each file's content key, because many systems share one source file.
+    """
+    with reading(source):
+        for entry in (file.entry for file in source.files if file.entry not in contents):
+            contents[entry] = store_for(entry.url).content_key(entry)
+        content = digest(*(contents[file.entry] for file in source.files))
         stored = known.get(survey_key(source, content))
         survey = _survey_from_json(stored) if stored else reader_for(source.file_type).survey(source)
         if source.aligned:

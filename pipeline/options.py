@@ -1,14 +1,17 @@
 """The options of a build, beyond the `Recipe` that decides what a row becomes."""
 
 import codecs
+import dataclasses
 import datetime
-from collections.abc import Mapping
+import json
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from pipeline.shards import OUTPUT_TYPES
 from pipeline.sources import FILE_TYPES
 from pipeline.sources.base import QUOTINGS
+from transforms.cache import digest
 from transforms.option import Declared, choice, count, flag, fraction, option, pairs, text, texts
 from transforms.recipe import Recipe
 from transforms.schema import parse_columns
@@ -81,11 +84,14 @@ class Settings(Declared):
     output_type: str = choice("arrow", OUTPUT_TYPES, "arrow is the IPC stream format, which `datasets` opens")
     dedupe: bool = flag("keep only the first of rows with the same texts and labels")
     max_reject_rate: float | None = option(
-        None, fraction, "RATE", "of each file and of the build (default: 0.1, sparing those under 100 rows)"
+        None, fraction, "RATE", "of each file and of the build (default: 0.1, sparing up to 10 rejects)"
     )
     max_truncated_rate: float | None = option(None, fraction, "RATE", "of the written rows")
     max_unknown_rate: float | None = option(None, fraction, "RATE", "of the written ids")
     min_rows: int = option(1, count(1), "N", "the fewest rows worth publishing")
+    max_shrink: float = option(
+        0.5, fraction, "RATE", "of the published rows, by a build of the same inputs and options (default: 0.5)"
+    )
     skip_bad_files: bool = flag("leave out files that cannot be read, and list them in the manifest")
     date: datetime.date | None = option(None, _date, "YYYY-MM-DD", "what {date} in a path is (default: today in UTC)")
     workers: int | None = option(None, count(1), "N", "threads on each machine (default: all usable cores)")
@@ -99,4 +105,12 @@ class Config:
     inputs: tuple[Input, ...]
     recipe: Recipe
     settings: Settings
-    beam_options: tuple[str, ...] = ()
+    beam_options: tuple[str, ...]
+    request: str  # See `request_key`.
+
+
+def request_key(inputs: Iterable[Input], recipe: Recipe, settings: Settings) -> str:
+    """Equal for every run of one scheduled build: its inputs as written, and the options that shape its dataset."""
+    written = [dataclasses.replace(one, base="").given() for one in inputs]
+    shaping = [written, recipe.given(), settings.dedupe, settings.output_type]
+    return digest(json.dumps(shaping, sort_keys=True))

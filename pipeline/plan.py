@@ -12,10 +12,10 @@ import xxhash
 
 import transforms
 from pipeline.discover import discover
-from pipeline.inputs import Surveyed, blaming, look_at, survey_key, survey_to_json
+from pipeline.inputs import Surveyed, look_at, survey_key, survey_to_json
 from pipeline.options import Config
 from pipeline.sources.base import Part, Source
-from pipeline.storage import absolute, is_remote, store_for
+from pipeline.storage import Entry, absolute, is_remote
 from pipeline.threads import thread_map
 from transforms.cache import digest, source_digest
 from transforms.columns import dataset_schema
@@ -25,7 +25,7 @@ from transforms.split import DEFAULT_SPLIT
 # With more sources than this, runs of small ones share a unit.
 FEW_SOURCES = 100
 SMALL_BYTES, PACK_BYTES, PACK_SOURCES = 1 << 20, 32 << 20, 128
-WRITING_CODE = ("sources", "inputs.py", "plan.py", "work.py", "shards.py", "hashes.py", "dedupe.py", "overlap.py")
+PACKAGES = (Path(__file__).parent, Path(transforms.__file__).parent)
 ID_LIBRARIES = ("sentencepiece", "tokenizers", "transformers")
 
 
@@ -64,24 +64,19 @@ class Plan:
 
 
 def code_version() -> str:
-    """Changes with the code that decides a shard's bytes, ours or a library's."""
-    ours = [Path(transforms.__file__).parent, *(Path(__file__).with_name(name) for name in WRITING_CODE)]
+    """Changes with any of our code, and with the libraries that decide a shard's bytes."""
     libraries = [pa.__version__, unicodedata.unidata_version, *map(importlib.metadata.version, ID_LIBRARIES)]
-    return digest(source_digest(*ours), libraries)
+    return digest(source_digest(*PACKAGES), libraries)
 
 
 def make_plan(config: Config, surveys: Mapping[str, Any]) -> Plan:
     found = discover(config.inputs, config.settings.out and absolute(config.settings.out))
-    contents: dict[str, str] = {}  # Many systems share one source file.
+    contents: dict[Entry, str] = {}
 
     def look(numbered: tuple[int, Source]) -> Surveyed | dict[str, str]:
         number, source = numbered
         try:
-            with blaming(source):
-                for entry in (file.entry for file in source.files if file.entry.url not in contents):
-                    contents[entry.url] = store_for(entry.url).content_key(entry)
-            content = digest(*(contents[file.entry.url] for file in source.files))
-            return look_at(number, source, config.recipe, content, surveys)
+            return look_at(number, source, config.recipe, contents, surveys)
         except InputError as error:
             if not config.settings.skip_bad_files:
                 raise unreadable(error) from error

@@ -24,7 +24,7 @@ def preview(config: Config) -> dict[str, Any]:
     """Makes every check that a build makes before it reads rows."""
     if config.settings.out:
         Workspace(absolute(config.settings.out)).check_is_ours()
-    header = make_header(config.recipe, config.settings, tokenizers.find_for(config.recipe))
+    header = make_header(config.recipe, config.settings, tokenizers.find_for(config.recipe), config.request)
     plan = make_plan(config, {})
     return {
         "dry_run": True,

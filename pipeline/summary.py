@@ -52,7 +52,11 @@ def _outcome(summary: Mapping[str, Any]) -> Iterator[str]:
 
 def remarks(summary: Mapping[str, Any]) -> Iterator[str]:
     yield from (f"note: {note}" for note in summary["notes"])
-    yield from (f"warning: skipped {file['message']}" for file in summary["skipped"])
+    yield from warning_lines(summary)
+
+
+def warning_lines(summary: Mapping[str, Any]) -> Iterator[str]:
+    yield from (f"warning: skipped {file['message']}" for file in summary.get("skipped", ()))
     yield from (f"warning: {warning}" for warning in summary.get("warnings", ()))
 
 

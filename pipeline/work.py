@@ -17,7 +17,7 @@ from pipeline.shards import Draft
 from pipeline.threads import usable_cores
 from pipeline.workspace import REJECTS
 from transforms import stats
-from transforms.errors import InputError
+from transforms.errors import InputError, StoreError
 from transforms.ragged import NO_ROWS, arrow_of
 from transforms.records import Origin, Records
 from transforms.rejects import add_examples
@@ -46,10 +46,13 @@ class UnitStream:
                     left -= step
                     self._progress(step)
             except InputError as error:
-                if not self.job.settings.skip_bad_files:
-                    raise unreadable(error) from error
-                self.unreadable[number] = str(error)
+                self.skip(number, error)
             self._progress(left)
+
+    def skip(self, piece: int, error: InputError) -> None:
+        if not self.job.settings.skip_bad_files:
+            raise unreadable(error) from error
+        self.unreadable[piece] = str(error)
 
     def finished(self, key: str, files: list[dict[str, Any]], pieces: Sequence[dict[str, Any]]) -> Task:
         outcomes = [{"unreadable": self.unreadable[n]} if n in self.unreadable else p for n, p in enumerate(pieces)]
@@ -66,6 +69,14 @@ class _Shards(UnitStream):
         self._drafts: dict[str, Draft] = {}
         self._texts = HashWriter(job.workspace, overlap.KIND)
         self._pieces: list[dict[str, Any]] = [{"stats": stats.combine([]), "examples": {}} for _ in task.unit.pieces]
+
+    def skip(self, piece: int, error: InputError) -> None:
+        if self.job.settings.dedupe:  # Other files have given up their copies of its rows.
+            cause = str(error).rstrip(".")
+            raise StoreError(
+                f"{cause}. It could be read when duplicates were sought, so run the build again."
+            ) from error
+        super().skip(piece, error)
 
     def process(self, batch: Batch) -> tuple[int, dict[str, pa.RecordBatch], stats.Stats, list[np.ndarray]]:
         number, records, origin = batch

@@ -10,7 +10,7 @@ import json
 import os
 import re
 import uuid
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -52,7 +52,7 @@ class Workspace:
         """None if the file is absent or damaged."""
         try:
             return json.loads(self.store.read(self.at(path)))
-        except (FileNotFoundError, NotADirectoryError, json.JSONDecodeError, UnicodeDecodeError):
+        except (FileNotFoundError, NotADirectoryError, IsADirectoryError, json.JSONDecodeError, UnicodeDecodeError):
             return None
 
     def recall(self, name: str) -> Any:
@@ -72,13 +72,18 @@ class Workspace:
             raise ConfigError(f"{self.url} is a file. Give a folder for the dataset.")
         files, folders = self.store.children(self.url)
         names = {os.path.basename(url) for url in (*(entry.url for entry in files), *folders)} - CLUTTER
-        if names and PRIVATE not in names:
-            manifest = self.read_json(MANIFEST)
-            if not isinstance(manifest, dict) or manifest.get("format") != "tercet":
-                raise ConfigError(
-                    f"{self.url} is not empty, and tercet did not make it: it holds {listing(sorted(names))}. "
-                    "Choose a new or empty folder."
-                )
+        if names and not self.is_dataset(names):
+            raise ConfigError(
+                f"{self.url} is not empty, and tercet did not make it: it holds {listing(sorted(names))}. "
+                "Choose a new or empty folder."
+            )
+
+    def is_dataset(self, names: Collection[str]) -> bool:
+        """Whether a build has written here, given the names of what the folder holds."""
+        if PRIVATE in names:
+            return True
+        manifest = self.read_json(MANIFEST) if MANIFEST in names else None
+        return isinstance(manifest, dict) and manifest.get("format") == "tercet"
 
     def new_draft(self) -> Path:
         return self.store.scratch(self.at(DRAFTS)) / f"tercet-{uuid.uuid4().hex}"

@@ -6,12 +6,19 @@ import urllib.request
 from types import SimpleNamespace
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 from pipeline import cli
 from tests.support import ROOT
 
-settings.register_profile("quick", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+# Shrinking a failure would run thousands of builds.
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+    phases=[Phase.explicit, Phase.generate],
+)
 settings.load_profile("quick")
 
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))

@@ -61,6 +61,11 @@ class Declared:
                 parsed = field.default if value is None else field.metadata["parse"](value)
             object.__setattr__(self, field.name, {} if parsed is dataclasses.MISSING else parsed)
 
+    def given(self) -> dict[str, Any]:
+        """The options that are not at their defaults, which a release with more options leaves the same."""
+        values = ((field, getattr(self, field.name)) for field in dataclasses.fields(self))
+        return {field.name: value for field, value in values if value not in (field.default, {})}
+
     @classmethod
     def names(cls) -> list[str]:
         return [field.name for field in dataclasses.fields(cls)]
@@ -114,14 +119,17 @@ def fraction(value: Any) -> float:
 
 
 def pairs(value: Any) -> dict[str, Any]:
-    """A mapping, or strings of the form KEY=VALUE."""
-    if isinstance(value, Mapping):
-        return dict(value)
-    found: dict[str, Any] = {}
-    for item in texts(value):
-        key, equals, rest = item.partition("=")
-        if not equals:
-            raise ValueError(f"expected KEY=VALUE, not {item!r}.")
-        if found.setdefault(key.strip(), rest) != rest:
-            raise ValueError(f"{key.strip()!r} is given twice.")
-    return found
+    """A mapping, or strings of the form KEY=VALUE. Keys that differ only in case would be one column or folder."""
+    found: dict[str, tuple[str, Any]] = {}
+    for key, item in value.items() if isinstance(value, Mapping) else map(_pair, texts(value)):
+        pair = key, item
+        if found.setdefault(str(key).strip().casefold(), pair) != pair:
+            raise ValueError(f"{key!r} is given twice.")
+    return dict(found.values())
+
+
+def _pair(written: str) -> tuple[str, str]:
+    key, equals, value = written.partition("=")
+    if not equals:
+        raise ValueError(f"expected KEY=VALUE, not {written!r}.")
+    return key.strip(), value

@@ -6,9 +6,10 @@ import json
 import sys
 
 from pipeline.builder import build
+from pipeline.conclude import Summary
 from pipeline.options import Input, Settings
-from pipeline.summary import describe_summary
-from pipeline.visible import say
+from pipeline.summary import describe_summary, warning_lines
+from pipeline.visible import say, visible
 from transforms.errors import GateError
 from transforms.option import boolean, flag_name
 from transforms.recipe import Recipe
@@ -26,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--recipe", metavar="FILE", help="a TOML file of options and inputs, which options override")
     parser.add_argument("--json", action="store_true", help="print the summary as JSON on standard output")
-    parser.add_argument("--quiet", "-q", action="store_true", help="print only errors")
+    parser.add_argument("--quiet", "-q", action="store_true", help="print only warnings and errors")
     for title, declared in GROUPS.items():
         group = parser.add_argument_group(title)
         for field in dataclasses.fields(declared):
@@ -53,7 +54,15 @@ def run(arguments: argparse.Namespace) -> None:
         raise
     if as_json:
         say(json.dumps(summary), sys.stdout)
+        _warn(summary)
     elif summary.get("dry_run"):
         say(describe_summary(summary), sys.stdout)
-    elif not arguments.quiet:
+    elif arguments.quiet:
+        _warn(summary)
+    else:
         say(describe_summary(summary), sys.stderr)
+
+
+def _warn(summary: Summary) -> None:
+    for line in warning_lines(summary):
+        say(visible(line), sys.stderr)

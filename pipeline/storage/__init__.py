@@ -8,7 +8,7 @@ from pipeline.storage.base import Entry, Store
 from pipeline.storage.local import LocalStore
 from transforms.errors import ConfigError, needs_extra
 
-__all__ = ["Entry", "Store", "absolute", "is_remote", "real", "store_for"]
+__all__ = ["Entry", "Store", "absolute", "identity", "is_remote", "real", "store_for"]
 
 # Scheme: the module and class that serve it, and the extra that installs their client.
 REMOTE_STORES = {"gs": ("gcs", "GcsStore", "gcp"), "s3": ("s3", "S3Store", "s3")}
@@ -35,6 +35,15 @@ def absolute(path: str | os.PathLike[str], base: str = "") -> str:
 def real(url: str) -> str:
     """The URL with any local links followed."""
     return url if is_remote(url) else os.path.realpath(url)
+
+
+def identity(url: str) -> object:
+    """Equal for all the paths that lead to one file, through symbolic links or hard ones."""
+    if is_remote(url):
+        return url
+    status = os.stat(url)
+    # Some file systems make their inode numbers up, so those count only where there are hard links.
+    return (status.st_dev, status.st_ino) if status.st_nlink > 1 else os.path.realpath(url)
 
 
 def store_for(url: str) -> Store:

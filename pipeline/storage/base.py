@@ -7,6 +7,8 @@ from typing import Protocol
 
 import pyarrow as pa
 
+from transforms.errors import StoreError
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -15,6 +17,13 @@ class Entry:
     url: str  # An absolute path, or a gs:// or s3:// URL.
     size: int
     tag: str  # Changes whenever the file is written.
+
+
+class ChangedError(StoreError):
+    """A file is no longer the one that was listed. That is no fault of its content, so it is never skipped."""
+
+    def __str__(self) -> str:
+        return f"{self.args[0]} changed while it was being read. Run the command again."
 
 
 class Store(Protocol):
@@ -30,7 +39,10 @@ class Store(Protocol):
         """A value that differs whenever the content does."""
 
     def open(self, entry: Entry) -> pa.NativeFile:
-        """The file's bytes, seekable."""
+        """The file's bytes, seekable. `ChangedError` if it has gone, or another has taken its place."""
+
+    def confirm(self, entry: Entry) -> None:
+        """Raise `ChangedError` unless all that has been read through `open` was the content that was listed."""
 
     def read(self, url: str) -> bytes: ...
 

@@ -4,14 +4,19 @@ import contextlib
 import os
 import shutil
 import stat
+import time
 import uuid
 from collections.abc import Iterable
 from pathlib import Path
 
 import pyarrow as pa
 
-from pipeline.storage.base import Entry
+from pipeline.storage.base import ChangedError, Entry
 from pipeline.storage.checksum import checksum
+from transforms.errors import InputError
+
+# Two writes within one tick of a file system's clock leave the same times. Some keep only whole or even seconds.
+FINE_TICK, COARSE_TICK = 0.02, 2.0
 
 
 class LocalStore:
@@ -22,22 +27,37 @@ class LocalStore:
             return None
         if not stat.S_ISREG(status.st_mode):
             return None
-        return Entry(url, status.st_size, f"{status.st_ino}-{status.st_mtime_ns}-{status.st_ctime_ns}")
+        return Entry(url, status.st_size, f"{_version(status)}/{status.st_ctime_ns}")
 
     def children(self, folder: str) -> tuple[list[Entry], list[str]]:
         if not os.path.isdir(folder):
             return [], []
         found = list(os.scandir(folder))
-        # A broken link is listed, so that reading it fails instead of its rows going missing.
+        # A pipe or a dangling link is listed too, without a tag, so that it cannot go missing in silence.
         files = [self.stat(child.path) or Entry(child.path, 0, "") for child in found if not child.is_dir()]
         return files, [child.path for child in found if child.is_dir()]
 
     def content_key(self, entry: Entry) -> str:
         with self.open(entry) as file:
+            _wait_for_next_tick(os.fstat(file.fileno()))
             return checksum(file)
 
     def open(self, entry: Entry) -> pa.NativeFile:
-        return pa.OSFile(os.fsencode(entry.url))
+        if not entry.tag:
+            raise InputError("it is not a regular file.")
+        try:
+            file = pa.OSFile(os.fsencode(entry.url))
+        except (FileNotFoundError, NotADirectoryError):
+            raise ChangedError(entry.url) from None
+        # A link or a folder above the file can be swapped and put back, which leaves no trace for `confirm` to find.
+        if _version(os.fstat(file.fileno())) != entry.tag.partition("/")[0]:
+            file.close()
+            raise ChangedError(entry.url)
+        return file
+
+    def confirm(self, entry: Entry) -> None:
+        if entry.tag and self.stat(entry.url) != entry:
+            raise ChangedError(entry.url)
 
     def read(self, url: str) -> bytes:
         return Path(url).read_bytes()
@@ -80,6 +100,19 @@ class LocalStore:
         for folder in sorted(folders, reverse=True):  # As in an object store, a folder goes with its last file.
             with contextlib.suppress(OSError):
                 os.rmdir(folder)
+
+
+def _version(status: os.stat_result) -> str:
+    """What tells one file from another, and is the same under a new hard link."""
+    return f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}"
+
+
+def _wait_for_next_tick(status: os.stat_result) -> None:
+    """After this, any write to the file shows in its tag."""
+    tick = FINE_TICK if status.st_ctime_ns % 10**9 else COARSE_TICK
+    age = time.time() - status.st_ctime
+    if abs(age) < tick:
+        time.sleep(tick - age)
 
 
 def _draft_beside(url: str) -> Path:

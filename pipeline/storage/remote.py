@@ -12,7 +12,7 @@ from typing import IO, NamedTuple
 
 import pyarrow as pa
 
-from pipeline.storage.base import Entry
+from pipeline.storage.base import ChangedError, Entry
 from pipeline.storage.ranges import open_ranges
 from transforms.errors import ConfigError, StoreError
 
@@ -24,7 +24,7 @@ class Fault(enum.Enum):
     """What a failed request means. Each value is the message for it."""
 
     MISSING = "no such object"
-    CHANGED = "{url} changed while it was being read. Run the command again."
+    CHANGED = "the request's condition on the object's tag did not hold"
     NO_BUCKET = "{url} cannot be used: there is no bucket {bucket!r}."
     BAD_SETUP = "{url} cannot be used ({cause}). {login}"
     DENIED = "access to {url} is denied ({cause}). Check which credentials are in use, and what they allow."
@@ -37,10 +37,6 @@ STATUS_FAULTS = {401: Fault.DENIED, 403: Fault.DENIED, 404: Fault.MISSING, 412: 
 class Location(NamedTuple):
     bucket: str
     key: str
-
-
-class _ChangedError(StoreError):
-    """A request's condition on an object's tag did not hold."""
 
 
 class ObjectStore(ABC):
@@ -64,6 +60,9 @@ class ObjectStore(ABC):
     def open(self, entry: Entry) -> pa.NativeFile:
         return open_ranges(functools.partial(self._fetch, entry), entry.size)
 
+    def confirm(self, entry: Entry) -> None:  # noqa: B027
+        """Every range was fetched on condition of the entry's tag."""
+
     def read(self, url: str) -> bytes:
         with self._request(url) as at:
             return self._get(at)
@@ -73,7 +72,7 @@ class ObjectStore(ABC):
             self._put(at, data)
 
     def swap(self, url: str, data: bytes, tag: str | None) -> bool:
-        with contextlib.suppress(_ChangedError, FileNotFoundError), self._request(url) as at:
+        with contextlib.suppress(ChangedError, FileNotFoundError), self._request(url) as at:
             self._put_if(at, data, tag)
             return True
         return False
@@ -106,7 +105,7 @@ class ObjectStore(ABC):
             if len(data) == end - start:
                 return data
             raise StoreError(Fault.FAILED.value.format(url=entry.url, cause="it did not send the range asked for"))
-        raise StoreError(Fault.CHANGED.value.format(url=entry.url))
+        raise ChangedError(entry.url)
 
     @contextlib.contextmanager
     def _request(self, url: str) -> Iterator[Location]:
@@ -119,7 +118,9 @@ class ObjectStore(ABC):
             fault, cause = self._diagnose(error), " ".join(str(error).split()).rstrip(".")
             if fault is Fault.MISSING:
                 raise FileNotFoundError(errno.ENOENT, fault.value, url) from error
-            kinds = {Fault.CHANGED: _ChangedError, Fault.NO_BUCKET: ConfigError, Fault.BAD_SETUP: ConfigError}
+            if fault is Fault.CHANGED:
+                raise ChangedError(url) from error
+            kinds = {Fault.NO_BUCKET: ConfigError, Fault.BAD_SETUP: ConfigError}
             message = fault.value.format(url=url, bucket=at.bucket, cause=cause, login=self.login)
             raise kinds.get(fault, StoreError)(message) from error
 

@@ -52,7 +52,7 @@ def folder(tmp_path, monkeypatch):
         ("text.parquet", 1, "--skip-bad-files"),
         ("pages.parquet", 1, "pages.parquet: it is cut off, damaged"),
         ("cut.arrow", 1, "no end marker"),
-        ("gon*", 1, "gone.parquet: it cannot be opened"),
+        ("gon*", 1, "gone.parquet is a link to nowhere"),
         ("no_ref.parquet", 2, "no column for 'ref'. Its columns are: 'src', 'mt', 'z_mean'"),
         ("no_ref.parquet --input-format src --mode train", 2, "--column score=NAME"),
         ("no_ref.parquet --mode eval", 2, "'ref' or 'score' or 'raw_score' or 'lp' or 'segment_id'"),

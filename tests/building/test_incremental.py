@@ -10,10 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipeline import build, header, plan
-from pipeline.sources import parquet
 from tests.encoders.material import train
 from tests.support import data_bytes, read_split, triples, write_parquet
-from transforms import TercetError
 
 
 @pytest.fixture
@@ -104,19 +102,6 @@ def test_a_later_format_is_left_alone(built, tercet):
     assert done.status == 2 and "Upgrade tercet" in done.err
 
 
-def test_a_file_that_changes_while_it_is_read_is_not_stored(built, monkeypatch):
-    read = parquet.read
-
-    def change_then_read(source, *rest):
-        write_parquet(built / source.name, triples(10, 8))
-        return read(source, *rest)
-
-    write_parquet(built / "in/b.parquet", triples(10, 7))
-    monkeypatch.setattr(parquet, "read", change_then_read)
-    with pytest.raises(TercetError, match="changed while it was being read"):
-        build("in", "out")
-
-
 def test_many_small_files_share_shards(tmp_path):
     for number in range(700):
         (tmp_path / f"{number:03}.tsv").write_text(f"src\thyp\tref\na\t{number}\tc\n")
@@ -138,7 +123,7 @@ changes = st.tuples(
 def test_any_sequence_of_changes_gives_a_fresh_builds_dataset(tmp_path_factory, nights, dedupe, packed):
     folder = tmp_path_factory.mktemp("nights")
     write_parquet(folder / "in/z.parquet", triples(6))
-    options = {"dedupe": dedupe, "split": "train=0.6,test=0.4"}
+    options = {"dedupe": dedupe, "split": "train=0.6,test=0.4", "max_shrink": 1}
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(plan, "FEW_SOURCES", 2 if packed else 100)
         patch.setattr(plan, "PACK_SOURCES", 2)

@@ -43,7 +43,7 @@ def test_every_reason_that_parquet_can_give(tmp_path):
     write_parquet(tmp_path / "in/b.parquet", [good | {"hyp": 42}, good | {"hyp": None}])
     write_parquet(tmp_path / "in/c.parquet", [good | {"score": [0.5]}])
     options = {"input_format": "src", "mode": "eval", "max_len": 12, "truncation": "reject"}
-    summary = build(source.parent, tmp_path / "out", **options)
+    summary = build(source.parent, tmp_path / "out", max_reject_rate=1, **options)
 
     rejects = read_rejects(tmp_path / "out")
     expected = [(row, *fault) for row, (_, fault) in enumerate(cases) if fault]
@@ -98,7 +98,7 @@ def test_every_row_is_accounted_for(tmp_path_factory, rows, options):
         folder / "in.parquet",
         dict(zip(["hyp", "src", "ref"], map(raw_strings, columns), strict=True)) | {"score": scores},
     )
-    counts = build(source, folder / "out", **options)["counts"]
+    counts = build(source, folder / "out", max_reject_rate=1, **options)["counts"]
     written, rejects = read_split(folder / "out").to_pylist(), read_rejects(folder / "out")
     assert counts["read"] == len(scores) == len(written) + len(rejects) + counts["duplicates"]
     assert (counts["written"], counts["rejected"]) == (len(written), len(rejects))
@@ -116,7 +116,9 @@ def spoiled(count, bad, seed=0):
     ("files", "options", "message"),
     [
         ([(100, 10)], [], None),
-        ([(99, 90)], [], None),
+        ([(11, 10)], [], None),
+        ([(99, 98)], [], "98 of 99 rows of .*0.parquet were rejected"),
+        ([(12, 11), (2000, 0)], [], "11 of 12 rows of .*0.parquet were rejected"),
         ([(100, 11)], [], "11 of 100 rows of .*0.parquet were rejected (11%)"),
         ([(100, 50), (2000, 0)], [], "50 of them as blank_text"),
         ([(60, 10), (60, 10)], [], "rows of the build"),
