@@ -3,17 +3,17 @@
 import json
 import os
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
-from pipeline.dataset import open_dataset
+from pipeline.comet_csv import write_csv
+from pipeline.dataset import Dataset, open_dataset
 from pipeline.loader.split import Split
 from pipeline.manifest import read_manifest
-from pipeline.publish import is_own_file
+from pipeline.overwrite import require_replaceable
 from pipeline.storage import absolute, is_remote, store_for
 from pipeline.workspace import Workspace
 from transforms.columns import as_text
@@ -26,63 +26,59 @@ from transforms.schema import TEXTS
 LINE_BREAKS = {character: json.dumps(character)[1:-1] for character in "\x85\u2028\u2029"}
 
 
-def _write_csv(batch: pa.RecordBatch, file: pa.NativeFile) -> None:
-    pyarrow.csv.write_csv(batch, file, pyarrow.csv.WriteOptions(include_header=not file.tell()))
-
-
-def _write_json_lines(batch: pa.RecordBatch, file: pa.NativeFile) -> None:
+def _write_json_lines(batches: Iterable[pa.RecordBatch], _rows: int, file: pa.NativeFile) -> None:
     encode = json.JSONEncoder(ensure_ascii=False).encode
-    lines = "".join([encode(row) + "\n" for row in batch.to_pylist()])
-    for character, escape in LINE_BREAKS.items():
-        lines = lines.replace(character, escape)
-    file.write(lines.encode())
+    for batch in batches:
+        lines = "".join([encode(row) + "\n" for row in batch.to_pylist()])
+        for character, escape in LINE_BREAKS.items():
+            lines = lines.replace(character, escape)
+        file.write(lines.encode())
 
 
 @dataclass(frozen=True)
 class Target:
     names: Mapping[str, str]  # Its name for each of our columns, in its order. Those that a dataset lacks are left out,
     fills_texts: bool  # unless they are texts and it wants those empty.
-    write: Callable[[pa.RecordBatch, pa.NativeFile], None]
+    write: Callable[[Iterable[pa.RecordBatch], int, pa.NativeFile], None]  # Is told how many rows will come.
 
 
 _KEPT = {name: name for name in ("lp", "segment_id", "raw_score", "origin_file", "origin_row")}
 _COMET = {"src": "src", "hyp": "mt", "ref": "ref", "score": "score", "system": "system"}
 _METRICX = {"src": "source", "hyp": "hypothesis", "ref": "reference", "score": "label", "system": "system_id"}
 TARGETS = {
-    "comet": Target(_COMET | _KEPT, False, _write_csv),
+    "comet": Target(_COMET | _KEPT, False, write_csv),
     "metricx": Target(_METRICX | _KEPT, True, _write_json_lines),
 }
 
 
 def export(out: str, to: str, path: str, split_name: str | None = None) -> int:
     """Returns the number of rows. The file appears only when it is whole."""
-    split, url = _split_with_text(out, split_name), absolute(path)
+    dataset, url = _open_one_split(out, split_name), absolute(path)
+    (split,) = dataset.values()
     if not is_remote(url):
         if path == "-" or (os.path.exists(url) and not os.path.isfile(url)):
             raise ConfigError(f"{path} is not an ordinary file. Give -o the name of a file to write.")
         url = os.path.realpath(url)
-    if is_own_file(absolute(out), url):
-        raise ConfigError(f"{path} is one of the dataset's own files. Give -o another name.")
+    require_replaceable(path, Workspace(absolute(out)), dataset.manifest)
     store, target = store_for(url), TARGETS[to]
     draft = store.scratch(os.path.dirname(url)) / f".draft-{uuid.uuid4().hex}"
     try:
         with pa.OSFile(os.fsencode(draft), "wb") as file:
-            for batch in _batches(split):
-                target.write(_renamed(batch, target), file)
+            target.write((_renamed(batch, target) for batch in _batches(split)), len(split), file)
         store.move_in(draft, url)
     finally:
         draft.unlink(missing_ok=True)
     return len(split)
 
 
-def _split_with_text(out: str, name: str | None) -> Split:
+def _open_one_split(out: str, name: str | None) -> Dataset:
     manifest = read_manifest(Workspace(absolute(out)))
     if "hyp" not in manifest["columns"]:
         raise ConfigError(f"{out} holds ids but no text. Run its build again with --keep-text, then export it.")
     if name is None and len(manifest["splits"]) > 1:
         raise ConfigError(f"{out} has the splits {', '.join(manifest['splits'])}. Choose one with --split.")
     name = name or next(iter(manifest["splits"]))
-    return open_dataset(out, [name])[name]
+    return open_dataset(out, [name])
 
 
 def _batches(split: Split) -> Iterator[pa.RecordBatch]:
