@@ -4,6 +4,7 @@ import json
 
 import datasets
 import numpy as np
+import pyarrow as pa
 import pytest
 import torch
 import transformers
@@ -11,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline import Collator, build, open_dataset
+from pipeline.loader.batches import picker
 from pipeline.loader.epoch import Sampling, plan_epoch
 from tests.support import GPT2, SHARED, T5, WORDS, needs_shared, triples, write_parquet
 from transforms import ConfigError
@@ -218,3 +220,18 @@ def test_trainer_trains_on_either_kind_of_split(out, split, tmp_path):
     assert trained(theirs.rename_column("score", "labels"))[1] == pytest.approx(loss)
     with pytest.raises(ConfigError, match="remove_unused_columns=False"):
         trained(theirs)
+
+
+@pytest.mark.parametrize(
+    ("kind", "wrap"),
+    [
+        (pa.binary(), lambda blob: blob),
+        (pa.list_(pa.binary()), lambda blob: [blob]),
+        (pa.struct({"blob": pa.binary()}), lambda blob: {"blob": blob}),
+    ],
+)
+def test_rows_are_picked_from_a_column_of_three_gigabytes(kind, wrap):
+    values = [wrap(b"first"), None, wrap(bytes(3_000_000))]
+    chunk = pa.array(values, kind)
+    pick = picker(pa.chunked_array([chunk[:0], chunk] * 1000))  # The chunks share their memory.
+    assert pick(np.array([2999, 0, 1501, 3])) == [values[2], values[0], None, values[0]]

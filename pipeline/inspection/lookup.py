@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.inspection.segments import describe_segments
-from pipeline.loader.shard import Shard
+from pipeline.loader.shard import Shard, blaming_damage
 from pipeline.loader.split import Split
 from pipeline.loose import UNNAMED
 from pipeline.manifest import Manifest, read_manifest
@@ -73,7 +73,8 @@ def row(build: Build, split_name: str | None, index: int) -> Found:
         values = split[index]
     except IndexError as error:
         raise ConfigError(f"{error}. Rows count from 0.") from None
-    return _written(build, split.name, index % len(split), values)
+    with blaming_damage(split.shards):
+        return _written(build, split.name, index % len(split), values)
 
 
 def origin(build: Build, place: str) -> Found:

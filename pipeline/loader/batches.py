@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from pipeline.loader.epoch import Plan
 from pipeline.loader.padding import IdColumn, joined
-from transforms.ragged import arrow_of, numpy_of
+from transforms.ragged import numpy_of, offsets_of
 
 Batch = dict[str, Any]
 Picker = Callable[[np.ndarray], Any]  # From row indexes to a column's values.
@@ -20,8 +20,16 @@ def picker(column: pa.ChunkedArray) -> Picker:
     kind = column.type
     if not column.null_count and (pa.types.is_integer(kind) or kind in (pa.float32(), pa.float64(), pa.bool_())):
         return joined(column.chunks, numpy_of(pa.nulls(0, kind)).dtype).take
-    whole = (column.cast(pa.large_string()) if kind == pa.string() else column).combine_chunks()
-    return lambda rows: whole.take(arrow_of(rows)).to_pylist()
+    # Arrow's `take` would first join the chunks, which copies the column and overflows past 2 GB.
+    chunks = column.chunks
+    first_rows = offsets_of(np.array([len(chunk) for chunk in chunks], np.int64))
+
+    def pick(rows: np.ndarray) -> list[Any]:
+        places = np.searchsorted(first_rows, rows, "right") - 1
+        within = rows - first_rows[places]
+        return [chunks[place][row].as_py() for place, row in zip(places.tolist(), within.tolist(), strict=True)]
+
+    return pick
 
 
 def model_inputs(columns: Sequence[IdColumn], labels: np.ndarray | None, rows: np.ndarray, multiple: int) -> Batch:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from transforms.errors import ConfigError, TercetError
+from transforms.errors import ConfigError
 from transforms.layouts import LAYOUTS, id_columns
 from transforms.native import kernels
 from transforms.ragged import numpy_of
@@ -72,7 +72,7 @@ class IdColumn:
 
 
 def locate_ids(table: pa.Table, shape: RowShape) -> list[IdColumn]:
-    """Reads the table's offsets, but none of its ids."""
+    """Reads the table's offsets, but none of its ids. The kernel checks no bounds, so the offsets must be valid."""
     starts, lengths = zip(*(_spans(table[name]) for name in shape.id_columns), strict=True)
     if shape.stored_width:
         # `segment_lengths` has an entry for each column that is not empty in that row.
@@ -109,11 +109,8 @@ def _spans(column: pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
     starts, lengths, row = np.empty(len(column), np.int64), np.empty(len(column), np.int32), 0
     for chunk in filter(len, column.chunks):
         values, offsets = numpy_of(chunk.values), numpy_of(chunk.offsets).astype(np.int64)
-        sizes = np.diff(offsets)
-        if offsets[0] < 0 or offsets[-1] > len(values) or sizes.min() < 0:  # The kernel checks no bounds.
-            raise TercetError("a shard's ids are damaged. `tercet verify` names it, and its build repairs it.")
         starts[row : row + len(chunk)] = offsets[:-1] + (values.ctypes.data - _MEMORY.ctypes.data) // values.itemsize
-        lengths[row : row + len(chunk)] = sizes
+        lengths[row : row + len(chunk)] = np.diff(offsets)
         row += len(chunk)
     return starts, lengths
 

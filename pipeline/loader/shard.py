@@ -1,19 +1,27 @@
-"""One file of a published dataset, held so that a rebuild cannot take it away."""
+"""One file of a published dataset, held so that a rebuild cannot take it away.
 
+Arrow trusts a file's offsets, so damaged ones crash the process. Reading a whole file starts with its checksum. Reading
+some rows or columns validates only those, and leaves it to the checksum to judge anything that looks wrong.
+"""
+
+import bisect
 import contextlib
 import functools
+import itertools
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import pyarrow as pa
 
 from pipeline.shards import OUTPUT_TYPES, OutputType
 from pipeline.storage import is_remote, store_for
+from pipeline.storage.checksum import checksum
 from pipeline.workspace import Workspace, short
+from transforms.columns import column_types
 from transforms.encoders.loading import temporary_folder
 from transforms.errors import TercetError
 from transforms.lazy import once
@@ -32,14 +40,19 @@ class Shard:
     local: str  # The same, or where the copy of a remote file is kept.
     rows: int
     size: int
+    checksum: str
+    columns: Mapping[str, str] | None  # Their types by name, where the manifest gives them.
+    _sound_batches: set[int] = field(default_factory=set, compare=False)
+    _sound_columns: set[str] = field(default_factory=set, compare=False)
 
     @classmethod
-    def of(cls, workspace: Workspace, file: dict[str, Any]) -> "Shard":
+    def of(cls, workspace: Workspace, file: dict[str, Any], columns: Mapping[str, str] | None = None) -> "Shard":
         url = workspace.at(file["path"])
-        return cls(url, str(_downloads() / short(file)) if workspace.is_remote else url, file["rows"], file["bytes"])
+        local = str(_downloads() / short(file)) if workspace.is_remote else url
+        return cls(url, local, file["rows"], file["bytes"], file["checksum"], columns)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Shard, (self.url, self.local, self.rows, self.size)
+        return Shard, (self.url, self.local, self.rows, self.size, self.checksum, self.columns)
 
     @functools.cached_property
     def content(self) -> pa.Buffer:
@@ -53,24 +66,40 @@ class Shard:
         return content
 
     @functools.cached_property
-    def table(self) -> pa.Table:
-        """Arrow and Feather stay on disk. Parquet has to be decoded into memory."""
-        return pa.Table.from_batches(self.batches(), self.schema)
-
-    @property
     def schema(self) -> pa.Schema:
-        with self._reading() as file:
-            return self._type.schema(file)
+        file = pa.BufferReader(self.content)
+        if self._type is OUTPUT_TYPES["parquet"]:  # Decoding it costs far more than its checksum.
+            self.require_intact()
+        with blaming_damage([self]):
+            schema = self._type.schema(file)
+            if column_types(schema) != self.columns:
+                self.require_intact()
+        return schema
 
     def batches(self) -> Iterator[pa.RecordBatch]:
-        rows = 0
-        with self._reading() as file:
-            for batch in self._type.batches(file):
-                batch.validate()
-                rows += len(batch)
-                yield batch
-        if rows != self.rows:
-            raise self.fault(f"has {rows:,} rows, not {self.rows:,}")
+        """All rows, just as they were written."""
+        self.require_intact()
+        return self._unchecked_batches()
+
+    def slice(self, start: int, stop: int) -> pa.Table:
+        """Validates the batches that hold these rows, the first time."""
+        for place in runs_holding(self._first_rows, start, stop):
+            if place not in self._sound_batches:
+                self._validate(self._batches[place])
+                self._sound_batches.add(place)
+        return self._table.slice(start, stop - start)
+
+    def table(self, columns: Sequence[str]) -> pa.Table:
+        """Validates these columns, the first time."""
+        for name in columns:
+            if name not in self._sound_columns:
+                self._validate(self._table[name])
+                self._sound_columns.add(name)
+        return self._table.select(columns)
+
+    def require_intact(self) -> None:
+        if not self._is_intact:
+            raise self.fault("is damaged: it does not match its checksum")
 
     def fault(self, what: str) -> ShardError:
         return ShardError(
@@ -82,13 +111,40 @@ class Shard:
     def _type(self) -> OutputType:
         return OUTPUT_TYPES[self.url.rpartition(".")[2]]
 
-    @contextlib.contextmanager
-    def _reading(self) -> Iterator[pa.NativeFile]:
-        file = pa.BufferReader(self.content)
+    @functools.cached_property
+    def _is_intact(self) -> bool:
+        return checksum(pa.BufferReader(self.content)) == self.checksum
+
+    @functools.cached_property
+    def _table(self) -> pa.Table:
+        """Arrow and Feather stay on disk. Parquet has to be decoded into memory."""
+        schema = self.schema  # First, because that checks the types.
+        return pa.Table.from_batches(self._unchecked_batches(), schema)
+
+    @functools.cached_property
+    def _batches(self) -> list[pa.RecordBatch]:
+        return self._table.to_batches()
+
+    @functools.cached_property
+    def _first_rows(self) -> list[int]:
+        return list(itertools.accumulate(map(len, self._batches), initial=0))
+
+    def _unchecked_batches(self) -> Iterator[pa.RecordBatch]:
+        """Their sizes are right, but their offsets may not be."""
+        rows = 0
+        with blaming_damage([self]):
+            for batch in self._type.batches(pa.BufferReader(self.content)):
+                batch.validate()
+                rows += len(batch)
+                yield batch
+        if rows != self.rows:
+            raise self.fault(f"has {rows:,} rows, not {self.rows:,}")
+
+    def _validate(self, part: pa.RecordBatch | pa.ChunkedArray) -> None:
         try:
-            yield file
-        except (pa.ArrowException, OSError) as error:
-            raise self.fault(f"is damaged ({error})") from error
+            part.validate(full=True)
+        except pa.ArrowException:
+            self.require_intact()  # If it is, Arrow objects to a value that an input really had.
 
     def _download(self) -> pa.Buffer:
         store = store_for(self.url)
@@ -101,6 +157,24 @@ class Shard:
         if content.size == self.size and os.path.dirname(self.local) == str(_downloads()):
             os.replace(draft.name, self.local)
         return content
+
+
+@contextlib.contextmanager
+def blaming_damage(shards: Iterable[Shard]) -> Iterator[None]:
+    """Damage that validation lets through can cause any error. If one of these shards explains it, say so instead."""
+    try:
+        yield
+    except TercetError:
+        raise
+    except Exception:
+        for shard in shards:
+            shard.require_intact()
+        raise
+
+
+def runs_holding(first_rows: Sequence[int], start: int, stop: int) -> range:
+    """Which runs of rows, given where each begins, hold the rows from `start` up to `stop`."""
+    return range(bisect.bisect_right(first_rows, start) - 1, bisect.bisect_left(first_rows, stop))
 
 
 def _map(path: str) -> pa.Buffer:

@@ -1,6 +1,5 @@
 """One split of an open dataset."""
 
-import bisect
 import functools
 import itertools
 import operator
@@ -14,7 +13,7 @@ import pyarrow as pa
 from pipeline.loader.batches import Batch, Batches, model_inputs, picker
 from pipeline.loader.epoch import Sampling, plan_epoch, require_at_least
 from pipeline.loader.padding import IdColumn, RowShape, joined, locate_ids, tensor_maker
-from pipeline.loader.shard import Shard
+from pipeline.loader.shard import Shard, blaming_damage, runs_holding
 from pipeline.manifest import Manifest
 from pipeline.workspace import Workspace
 from transforms.errors import ConfigError, suggestion
@@ -32,7 +31,7 @@ class Split:
         """No shard is opened yet."""
         if name not in manifest["splits"]:
             raise ConfigError(f"{workspace.url} has no split {name!r}. {suggestion(name, manifest['splits'])}")
-        shards = tuple(Shard.of(workspace, file) for file in manifest["splits"][name]["shards"])
+        shards = tuple(Shard.of(workspace, file, manifest["columns"]) for file in manifest["splits"][name]["shards"])
         return cls(name, list(manifest["columns"]), RowShape.of(manifest), shards)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -50,14 +49,17 @@ class Split:
     def __getitem__(self, key: Any) -> Any:
         """A row as a dict; for a slice or several indexes, a dict of lists; for a column's name, a list."""
         if isinstance(key, str):
-            return self.to_table([key])[0].to_pylist()
+            column = self.to_table([key])[0]
+            with blaming_damage(self.shards):
+                return column.to_pylist()
         if isinstance(key, slice):
             key = range(len(self))[key]
             if key.step == 1:
-                return self._slice(key.start, len(key)).to_pydict()
+                return self._values([key])
         elif np.ndim(key) == 0:
-            return self._slice(self._index(key), 1).to_pylist()[0]
-        return pa.concat_tables([self._slice(0, 0), *(self._slice(self._index(row), 1) for row in key)]).to_pydict()
+            index = self._index(key)
+            return {name: values[0] for name, values in self._values([range(index, index + 1)]).items()}
+        return self._values([range(index, index + 1) for index in map(self._index, key)])
 
     def __getitems__(self, indexes: Sequence[int]) -> list["LazyRow"]:
         """What torch's DataLoader hands to its `collate_fn`."""
@@ -68,7 +70,9 @@ class Split:
         for name in columns or ():
             if name not in self.column_names:
                 raise ConfigError(f"there is no column {name!r}. {suggestion(name, self.column_names)}")
-        return self._table if columns is None else self._table.select(columns)
+        names = self.column_names if columns is None else list(columns)
+        with blaming_damage(self.shards):
+            return pa.concat_tables(shard.table(names) for shard in self.shards)
 
     def batches(
         self,
@@ -99,7 +103,8 @@ class Split:
         pickers = {name: picker(chosen[name]) for name in chosen.column_names}
 
         def gather(rows: np.ndarray) -> Batch:
-            others = {name: pick(rows) for name, pick in pickers.items()}
+            with blaming_damage(self.shards):
+                others = {name: pick(rows) for name, pick in pickers.items()}
             return others | self.model_inputs(rows, pad_to_multiple_of) | {"index": rows.copy()}
 
         widths = np.stack([column.widths(int(pad_to_multiple_of)) for column in self._ids], axis=1)
@@ -113,16 +118,15 @@ class Split:
         return list(itertools.accumulate((shard.rows for shard in self.shards), initial=0))
 
     @functools.cached_property
-    def _table(self) -> pa.Table:
-        return pa.concat_tables(shard.table for shard in self.shards)
-
-    @functools.cached_property
     def _ids(self) -> list[IdColumn]:
-        return locate_ids(self._table, self.shape)
+        with blaming_damage(self.shards):
+            return locate_ids(self.to_table(self.shape.needed), self.shape)
 
     @functools.cached_property
     def _labels(self) -> np.ndarray | None:
-        return joined(self._table["score"].chunks, np.float64).astype(np.float32) if self.shape.labels else None
+        if not self.shape.labels:
+            return None
+        return joined(self.to_table(["score"])[0].chunks, np.float64).astype(np.float32)
 
     def _index(self, key: Any) -> int:
         index, rows = operator.index(key), len(self)
@@ -130,14 +134,18 @@ class Split:
             raise IndexError(f"split {self.name!r} has {rows:,} rows, so there is no row {index}")
         return index % rows
 
-    def _slice(self, start: int, count: int) -> pa.Table:
-        """Opens only the shards that hold these rows."""
-        if not count:
-            return pa.Table.from_batches([], self.shards[0].schema)
-        first_rows = self._first_rows
-        places = range(bisect.bisect_right(first_rows, start) - 1, bisect.bisect_left(first_rows, start + count))
-        table = pa.concat_tables(self.shards[place].table for place in places)
-        return table.slice(start - first_rows[places[0]], count)
+    def _values(self, runs: Sequence[range]) -> dict[str, list[Any]]:
+        """These runs of rows, by column. Opens only the shards that hold them."""
+        shards, tables = [], []
+        for run in filter(None, runs):
+            for place in runs_holding(self._first_rows, run.start, run.stop):
+                shard, first = self.shards[place], self._first_rows[place]
+                shards.append(shard)
+                tables.append(shard.slice(max(run.start - first, 0), min(run.stop - first, shard.rows)))
+        if not tables:
+            return {name: [] for name in self.column_names}
+        with blaming_damage(shards):
+            return pa.concat_tables(tables).to_pydict()
 
 
 @dataclass(eq=False, slots=True)
