@@ -1,6 +1,11 @@
-"""The text kernels and the memo, against Python and the xxhash library."""
+"""The text kernels and the memo, against Python and the xxhash library, and the loading of kernels."""
 
+import importlib.util
+import os
+import shutil
+import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,6 +13,7 @@ import xxhash
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.support import ROOT
 from transforms import memo, texts
 from transforms.kernels.constants import BLANK, FINE, NOT_UTF8
 from transforms.native import kernels
@@ -95,3 +101,57 @@ def test_each_distinct_text_is_tokenized_once_across_batches(monkeypatch):
     look_up(table, [b"rain", b"falls", b"rain"])
     look_up(table, [b"falls", b"now"])
     assert tokenize.seen == [b"rain", b"falls", b"now"]
+
+
+HASH = """
+from transforms.ragged import Ragged
+print(Ragged.from_bytes([b"rain"]).hashes()[0])
+"""
+
+
+def python(code, folder, **settings):
+    """Runs in the folder, with a cache of its own there."""
+    environment = os.environ | {"TERCET_CACHE": str(folder / "cache"), **settings}
+    done = subprocess.run([sys.executable, "-c", code], cwd=folder, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_kernels_compile_while_numba_is_disabled(tmp_path):
+    shown = python(HASH + "import numba; print(numba.config.DISABLE_JIT)", tmp_path, NUMBA_DISABLE_JIT="1")
+    assert shown.split() == [str(xxhash.xxh64_intdigest(b"rain")), "1"]
+
+
+def test_a_kernel_that_cannot_be_linked_is_an_error(tmp_path):
+    code = """
+import llvmlite.binding as llvm
+from transforms import TercetError, native
+from transforms.kernels import toolkit
+source = "declare i64 @nowhere() define i64 @f() { %a = call i64 @nowhere() ret i64 %a }"
+toolkit.compile_kernels = lambda _, machine: [("f", "f", [], machine.emit_object(llvm.parse_assembly(source)))]
+try:
+    native.kernels("transforms.kernels.rows").f()
+except TercetError as error:
+    print(error)
+"""
+    assert "cannot be linked" in python(code, tmp_path)
+
+
+def test_the_cache_key_follows_numba_and_the_loader_without_importing_numba(tmp_path):
+    code = """
+import sys
+from transforms import native
+native.cached = lambda name, key, make: print(key) or []
+native.kernels("transforms.kernels.rows")
+assert "numba" not in sys.modules
+"""
+    shutil.copytree(ROOT / "transforms", tmp_path / "transforms")
+    (tmp_path / "numba").mkdir()
+    for name in ("__init__.py", "_version.py"):
+        shutil.copy(Path(importlib.util.find_spec("numba").origin).with_name(name), tmp_path / "numba")
+    keys = [python(code, tmp_path), python(code, tmp_path)]
+    for changed in ("numba/_version.py", "transforms/native.py"):
+        with open(tmp_path / changed, "a") as file:
+            file.write("# Another release.\n")
+        keys.append(python(code, tmp_path))
+    assert keys[0] == keys[1] and len(set(keys)) == 3

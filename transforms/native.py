@@ -6,7 +6,7 @@ ctypes calls it with the GIL released.
 """
 
 import ctypes
-import importlib
+import importlib.util
 import threading
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,9 +15,10 @@ from typing import Any
 
 import numpy as np
 
-from transforms.cache import cached, digest, source_digest
+from transforms.cache import cached, digest, folder, source_digest
+from transforms.errors import TercetError
 
-_TOOLKIT = Path(__file__).with_name("kernels") / "toolkit.py"
+Compiled = tuple[str, str, list[str], bytes]  # A kernel's name, symbol, argument kinds and object code.
 _SCALARS: dict[str, Any] = {"int": ctypes.c_int64, "float": ctypes.c_double}
 _loading = threading.Lock()
 _loaded: dict[str, SimpleNamespace] = {}
@@ -72,18 +73,35 @@ def _link(module: str) -> SimpleNamespace:
     target = llvm.Target.from_triple(llvm.get_process_triple())
     machine = target.create_target_machine(cpu, features, opt=3, jit=True)
 
-    def compile_module() -> list[tuple[str, str, list[str], bytes]]:
+    def compile_module() -> list[Compiled]:
         from transforms.kernels.toolkit import compile_kernels
 
-        return compile_kernels(importlib.import_module(module), machine)
+        return compile_kernels(module, machine)
 
-    # Kernels share helpers and constants with their neighbours, so the whole folder is in the key.
-    package = Path(__file__).parents[1].joinpath(*module.split(".")[:-1])
-    key = digest(module, source_digest(package, _TOOLKIT.parent), llvmlite.__version__, target.triple, cpu, features)
+    key = digest(module, source_digest(*_sources(module)), llvmlite.__version__, target.triple, cpu, features)
     compiled = cached("kernels", key, compile_module)
-    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
-    for *_, code in compiled:
-        engine.add_object_file(llvm.ObjectFileRef.from_data(code))
-    engine.finalize_object()
-    functions = {name: Kernel(engine.get_function_address(symbol), kinds) for name, symbol, kinds, _ in compiled}
-    return SimpleNamespace(_engine=engine, **functions)
+    # LLVM's older engine, MCJIT, says nothing of a symbol that it cannot find, and the kernel crashes when called.
+    engine, builder = llvm.create_lljit_compiler(machine), llvm.JITLibraryBuilder().add_current_process()
+    for _, symbol, _, code in compiled:
+        builder.add_object_img(code).export_symbol(symbol)
+    try:
+        library = builder.link(engine, module)
+    except RuntimeError as error:
+        raise TercetError(
+            f"the kernels of {module} cannot be linked on this machine ({error}). "
+            f"Remove the cache in {folder()}, or install another version of Numba."
+        ) from error
+    functions = {name: Kernel(library[symbol], kinds) for name, symbol, kinds, _ in compiled}
+    return SimpleNamespace(_owners=(library, engine), **functions)
+
+
+def _sources(module: str) -> list[Path]:
+    """The files and folders that decide a module's machine code."""
+    here = Path(__file__)
+    numba = importlib.util.find_spec("numba")
+    if not numba or not numba.origin:
+        raise TercetError("tercet needs Numba, which is not installed: pip install numba")
+    # Kernels share helpers and constants with their neighbours, so whole folders count.
+    neighbours = here.parents[1].joinpath(*module.split(".")[:-1])
+    # Reading Numba's version from its own file is far quicker than importing it, or `importlib.metadata`.
+    return [neighbours, here.with_name("kernels"), here, Path(numba.origin).with_name("_version.py")]

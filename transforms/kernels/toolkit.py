@@ -4,9 +4,9 @@ A kernel takes pointers, ints and floats, and returns an int. It cannot allocate
 its indexes. Mixing uint64 with a signed integer gives a float in Numba, so hashes stay uint64 throughout.
 """
 
+import importlib
 import inspect
 from collections.abc import Callable
-from types import ModuleType
 from typing import Annotated, Any, TypeAlias, TypeVar, get_args
 
 import llvmlite.binding as llvm
@@ -14,6 +14,8 @@ import numba
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
+
+from transforms.native import Compiled
 
 Bytes: TypeAlias = Annotated[Any, "uint8"]
 Int32s: TypeAlias = Annotated[Any, "int32"]
@@ -112,13 +114,20 @@ def prefetch(_context: Any, pointer: Any, index: Any) -> Any:
     return types.void(pointer, types.int64), generate
 
 
-def compile_kernels(module: ModuleType, machine: Any) -> list[tuple[str, str, list[str], bytes]]:
-    """The name, symbol, argument kinds and object code of each kernel in a module."""
-    marked = [value for value in vars(module).values() if inspect.isfunction(value) and hasattr(value, "is_kernel")]
-    return [_compile(function, machine) for function in marked]
+def compile_kernels(module: str, machine: Any) -> list[Compiled]:
+    """The kernels of the named module."""
+    # NUMBA_DISABLE_JIT is for debugging the user's own code. Kernels cannot run as Python, so it does not apply.
+    settings = vars(numba.config)
+    disabled, settings["DISABLE_JIT"] = settings["DISABLE_JIT"], False
+    try:
+        members = vars(importlib.import_module(module)).values()
+        marked = [value for value in members if inspect.isfunction(value) and hasattr(value, "is_kernel")]
+        return [_compile(function, machine) for function in marked]
+    finally:
+        settings["DISABLE_JIT"] = disabled
 
 
-def _compile(function: Callable[..., int], machine: Any) -> tuple[str, str, list[str], bytes]:
+def _compile(function: Callable[..., int], machine: Any) -> Compiled:
     hints = [parameter.annotation for parameter in inspect.signature(function).parameters.values()]
     kinds = [get_args(hint)[1] if get_args(hint) else hint.__name__ for hint in hints]
     scalars = {"int": types.int64, "float": types.float64}
