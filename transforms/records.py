@@ -5,10 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from transforms.ragged import arrow_of, numpy_of, repeat_text
-from transforms.texts import PLAIN_TYPES
+from transforms.ragged import arrow_of, numpy_of, offsets_of, repeat_text
+from transforms.sizes import row_bytes
 
 BATCH_BYTES = 1 << 22
 MAX_BATCH_ROWS = 1 << 16
@@ -40,19 +39,15 @@ class Origin:
         return [files, self.rows.take(arrow_of(chosen))]
 
 
-def rows_per_batch(batch: pa.RecordBatch) -> int:
-    """How many rows like these make about BATCH_BYTES, once dictionaries are spelled out."""
-    return max(1, min(BATCH_BYTES * len(batch) // (sum(map(_decoded_bytes, batch.columns)) + 1), MAX_BATCH_ROWS))
-
-
 def slices(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
-    """A batch of any size in pieces of about BATCH_BYTES."""
-    rows = rows_per_batch(batch)
-    rows = max(rows, len(batch)) if len(batch) < 2 * rows else rows
-    return (batch.slice(start, rows) for start in range(0, len(batch), rows))
-
-
-def _decoded_bytes(column: pa.Array) -> int:
-    if not pa.types.is_dictionary(column.type) or column.dictionary.type not in PLAIN_TYPES:
-        return column.nbytes
-    return column.indices.nbytes + (pc.sum(pc.binary_length(column.dictionary).take(column.indices)).as_py() or 0)
+    """A batch of any size in pieces of about BATCH_BYTES once decoded, however unequal its rows are."""
+    sizes = sum(map(row_bytes, batch.columns), np.zeros(len(batch), np.int64))
+    offsets = offsets_of(np.maximum(sizes, BATCH_BYTES // MAX_BATCH_ROWS))
+    start = 0
+    while start < len(batch):
+        if offsets[-1] - offsets[start] < 2 * BATCH_BYTES:
+            stop = len(batch)
+        else:
+            stop = int(np.searchsorted(offsets, offsets[start] + BATCH_BYTES))
+        yield batch.slice(start, stop - start)
+        start = stop

@@ -1,23 +1,27 @@
 """Parquet, in runs of row groups."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pipeline.sources.base import Part, Records, Source, Survey
 from pipeline.sources.columnar import seekable, sound_records, sound_schema
+from pipeline.sources.parquet_footer import without_dictionaries
 from transforms.errors import InputError
-from transforms.records import rows_per_batch
+from transforms.records import BATCH_BYTES, MAX_BATCH_ROWS
 
 PART_ROWS = 500_000
 PART_BYTES = 256 << 20
-FIRST_BATCH_ROWS = 256
+# Nothing in a file tells how large its next rows are once decoded. So they are decoded in steps of a few rows, which
+# stay affordable if the rows suddenly grow, and the steps are joined into batches.
+FIRST_STEP_ROWS, STEP_ROWS = 32, 512
 
 
 def _open(file: pa.NativeFile) -> pq.ParquetFile:
+    footer = without_dictionaries(pq.read_metadata(file))
     # A buffer makes pyarrow stream a column's pages, so a huge row group needs no more memory than a small one.
-    return pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True)
+    return pq.ParquetFile(file, metadata=footer, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True)
 
 
 def survey(source: Source) -> Survey:
@@ -36,17 +40,44 @@ def survey(source: Source) -> Survey:
 
 
 def read(source: Source, survey: Survey, part: Part, needed: Mapping[str, int]) -> Iterator[Records]:
+    count = 0
     with seekable(source.file, "Parquet") as file:
-        parquet = _open(file)
         nested = any(pa.types.is_nested(kind) for kind in survey.schema.types)
-        # pyarrow cannot join the nested columns of two row groups into one batch.
+        # pyarrow cannot read the nested columns of two row groups in one step.
         runs = [[group] for group in part.groups or ()] if nested else [list(part.groups or ())]
-        rows, count = FIRST_BATCH_ROWS, 0
-        for groups in filter(None, runs):
-            for batch in parquet.iter_batches(rows, groups, use_threads=False):
-                yield from sound_records(batch)
-                # The metadata cannot tell how large rows are once decoded, so each batch sets the size of the next.
-                rows, count = min(rows_per_batch(batch), 16 * rows), count + len(batch)
-                parquet.reader.set_batch_size(rows)
+        for batch in _joined(_steps(_open(file), runs)):
+            yield from sound_records(batch)
+            count += len(batch)
     if count != (part.rows or 0):  # pyarrow stops at the shortest column without a word.
         raise InputError(f"it is damaged: {count:,} rows could be read where its footer promises {part.rows:,}.")
+
+
+def _steps(parquet: pq.ParquetFile, runs: list[list[int]]) -> Iterator[tuple[pa.RecordBatch, int]]:
+    """The rows of these runs of row groups, a few at a time, with their size in bytes."""
+    rows = FIRST_STEP_ROWS
+    for groups in filter(None, runs):
+        for step in parquet.iter_batches(rows, groups, use_threads=False):
+            size = max(step.get_total_buffer_size(), len(step) * BATCH_BYTES // MAX_BATCH_ROWS, 1)
+            yield step, size
+            rows = max(1, min(BATCH_BYTES * len(step) // size, STEP_ROWS))
+            parquet.reader.set_batch_size(rows)
+
+
+def _joined(steps: Iterable[tuple[pa.RecordBatch, int]]) -> Iterator[pa.RecordBatch]:
+    """Batches of up to BATCH_BYTES. A larger step stays by itself, and is not copied."""
+    held: list[pa.RecordBatch] = []
+    total = 0
+    for step, size in steps:
+        if held and total + size > BATCH_BYTES:
+            yield _drained(held)
+            total = 0
+        held.append(step)
+        total += size
+    if held:
+        yield _drained(held)
+
+
+def _drained(held: list[pa.RecordBatch]) -> pa.RecordBatch:
+    batch = pa.concat_batches(held) if len(held) > 1 else held[0]
+    held.clear()
+    return batch
