@@ -109,7 +109,8 @@ def test_mistakes_get_their_fix(tercet, out, tmp_path):
 def through_pandas(tercet, folder, columns):
     build(write_parquet(folder / "in.parquet", columns), folder / "out", input_format="src", keep_text=True)
     assert tercet("export", folder / "out", "--to", "comet", "-o", folder / "a.csv").status == 0
-    return pandas.read_csv(folder / "a.csv")
+    with open(folder / "a.csv", "rb") as file:  # Given a path, some versions cut a large file by the number of cores.
+        return pandas.read_csv(file)
 
 
 @pytest.fixture(scope="module")
