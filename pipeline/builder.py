@@ -14,6 +14,7 @@ from pipeline.job import Job
 from pipeline.lock import locked
 from pipeline.manifest import find_manifest
 from pipeline.options import Config
+from pipeline.overwrite import remember_inputs
 from pipeline.plan import make_plan, make_units
 from pipeline.preview import preview
 from pipeline.progress import progress_bar
@@ -66,6 +67,7 @@ def _build(config: Config, quiet: bool) -> Summary:
     with locked(workspace, runner.detached) as lease:
         if known != (surveys := {code: plan.surveys()}):
             workspace.remember("surveys", surveys)
+        remember_inputs(workspace, plan.urls)
         shipped = tokenizer if runner.in_process else tokenizer.portable()
         job = Job(config.recipe, config.settings, shipped, plan.schema, tuple(plan.splits), lease)
         tasks, fingerprint = first_tasks(job, make_units(plan.inputs, shared_key))

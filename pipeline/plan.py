@@ -57,6 +57,7 @@ class Plan:
     notes: list[str]
     schema: pa.Schema
     splits: list[str]
+    urls: list[str]  # Of all the files found, readable or not.
 
     def surveys(self) -> dict[str, Any]:
         """What a later build can pass to `make_plan`, to look only at what has changed."""
@@ -93,6 +94,7 @@ def make_plan(config: Config, surveys: Mapping[str, Any]) -> Plan:
         found.notes,
         dataset_schema(config.recipe, (one.columns for one in inputs)),
         list(dict.fromkeys([*config.recipe.split, *named])),
+        [file.entry.url for source in found.sources for file in source.files],
     )
 
 

@@ -13,6 +13,7 @@ import transformers
 from pandas._libs.parsers import STR_NA_VALUES
 
 from pipeline import build, open_dataset
+from pipeline.workspace import Workspace
 from tests.support import XLMR, triples, write_parquet
 
 AWKWARD = [
@@ -216,6 +217,19 @@ def test_no_input_is_replaced(tercet, project, tmp_path, monkeypatch, name):
         done = tercet("export", out, "--to", "comet", "-o", path)
         assert done.status == 2 and "the dataset's input" in done.err
     assert (data / name).read_text() == INPUTS[name]
+
+
+@pytest.mark.parametrize("name", ["v2.csv", "broken.parquet", "test.en", "test.de", "test.score"])
+@pytest.mark.parametrize("lost", ["the list", "the folder"])
+def test_no_input_is_replaced_when_nothing_says_where_it_lies(tercet, project, tmp_path, lost, name):
+    _, data, out = project
+    copy = shutil.copytree(out, tmp_path / "copy")
+    if lost == "the list":
+        shutil.rmtree(copy / ".tercet")
+    else:
+        Workspace(str(copy)).remember("inputs", [f"/moved/away/{name}"])
+    done = tercet("export", copy, "--to", "comet", "-o", data / name)
+    assert done.status == 2 and (data / name).read_text() == INPUTS[name]
 
 
 @pytest.mark.parametrize("to", ["comet", "metricx"])
