@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
 import xxhash
 
 T = TypeVar("T")
@@ -41,7 +42,8 @@ def folder() -> Path:
 def prepared(name: str, key: object, make: Callable[[], T]) -> T:
     """`cached`, for what the encoders work out from a tokenizer: a change to their code starts afresh."""
     here = Path(__file__).parent
-    return cached(name, digest(key, source_digest(here / "encoders", here / "kernels")), make)
+    # Environments share the cache, and NumPy 1 cannot unpickle the arrays of NumPy 2.
+    return cached(name, digest(key, np.__version__, source_digest(here / "encoders", here / "kernels")), make)
 
 
 def cached(name: str, key: str, make: Callable[[], T]) -> T:
