@@ -8,11 +8,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from tokenizers import Tokenizer
 from transformers import AutoTokenizer
 
 from tests.encoders.material import MISTRAL, model_file, seeded_texts
 from tests.support import BERT, GPT2, T5, XLMR, triples
 from transforms import ConfigError, Preprocessor, load_encoder, truncation
+from transforms.encoders.loading import find_tokenizer
 from transforms.layouts import LAYOUTS
 
 encoder_for = functools.cache(load_encoder)
@@ -23,6 +25,12 @@ ROW = {"hyp": "Regen fällt.", "src": "Rain falls on us.", "ref": "Es regnet."}
 def ids_of(example, tokenizer=XLMR, engine=None, column="input_ids", **options):
     rows = Preprocessor(encoder_for(tokenizer, engine), pad_token_id=-1, **options)(example)[column]
     return [[token for token in row if token >= 0] for row in rows.tolist()]
+
+
+@functools.cache
+def as_written(name):
+    """A model's tokenizer.json, which MetricX's release of transformers runs unchanged."""
+    return Tokenizer.from_file(str(find_tokenizer(name).files["tokenizer.json"]))
 
 
 def words(*counts):
@@ -98,7 +106,7 @@ def test_metricx_is_tokenized_as_one_string(name, layout, input_format, pattern)
     texts = {field: [text.replace("＜", "").replace("<", "") for text in column] for field, column in texts.items()}
     texts["hyp"][:2] = texts["ref"][2:4] = "\u200c\u0301b", "\uff9f\u0308"
     strings = [pattern.format(hyp=hyp, src=src, ref=ref) for hyp, src, ref in zip(*texts.values(), strict=True)]
-    expected = [ids[:39] for ids in auto(name)(strings, add_special_tokens=False)["input_ids"]]
+    expected = [row.ids[:39] for row in as_written(name).encode_batch(strings, add_special_tokens=False)]
     assert ids_of(texts, name, "transformers", layout=layout, input_format=input_format, max_len=40) == expected
 
 

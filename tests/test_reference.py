@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import zlib
 
 import numpy as np
@@ -49,6 +50,17 @@ def test_layouts(tmp_path, layout):
         written = read_split(tmp_path / "out")
         assert written[column].to_pylist() == [expected[row] for row in written["origin_row"].to_pylist()]
         assert {reject["reason"] for reject in read_rejects(tmp_path / "out")} <= {"blank_text"}
+
+
+def test_metricx_with_only_a_sentencepiece_model(tmp_path):
+    shutil.copy(model_file(T5), tmp_path)
+    shutil.copy(SHARED / "reference/metricx_spiece.tokenizer_config.json", tmp_path / "tokenizer_config.json")
+    rows = lines_of("metricx_spiece.jsonl")
+    texts = {name: [row[name] for row in rows] for name in ("hyp", "src", "ref")}
+    for case in rows[0]["ids"]:
+        layout, input_format = case.split()
+        padded = Preprocessor(tmp_path, layout=layout, input_format=input_format, pad_token_id=-1)(texts)["input_ids"]
+        assert [ids[ids >= 0].tolist() for ids in padded] == [row["ids"][case] for row in rows]
 
 
 def test_unite_lengths(tmp_path):

@@ -28,6 +28,7 @@ class Assembled:
 def segment_tokenizer(recipe: Recipe, encoder: Encoder) -> Tokenize:
     """What gives a text the ids that it has in this layout."""
     layout = LAYOUTS[recipe.layout]
+    encoder = encoder.for_metricx if layout.as_metricx else encoder
 
     def after_label(texts: Ragged) -> Ragged:
         # A combining mark at the start of a text joins the space before it, which can change how it is normalized.
@@ -43,6 +44,7 @@ class Assembler:
 
     def __init__(self, recipe: Recipe, input_format: str, encoder: Encoder, memo: TextMemo) -> None:
         self._layout = layout = LAYOUTS[recipe.layout]
+        encoder = encoder.for_metricx if layout.as_metricx else encoder
         self._encoder, self._memo, self._balanced = encoder, memo, recipe.truncation == "balanced"
         self.segments, self._texts = layout.segments[input_format], FORMAT_TEXTS[input_format]
         self._columns = id_columns(recipe.layout, self._texts)
@@ -105,7 +107,12 @@ class Assembler:
         if self.segments[0] not in self._texts:
             data, starts, _ = columns[0]
             columns[0] = data, starts, starts
-        return self._memo.look_up(columns)
+        ids, starts, ends = self._memo.look_up(columns)
+        if self._layout.labels and self._encoder.trailing_space_id is not None:
+            # A text's trailing space merges with the one before the next label, so only the last text's has an id.
+            inner_starts, inner_ends = starts[:-1], ends[:-1]
+            inner_ends -= (inner_ends > inner_starts) & (ids[inner_ends - 1] == self._encoder.trailing_space_id)
+        return ids, starts, ends
 
     def _joined_spans(self, texts: Mapping[str, Ragged], rows: np.ndarray | None) -> Spans:
         """The ids of the whole labelled string. A segment ends where the ids of the string up to there do."""

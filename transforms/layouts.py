@@ -20,6 +20,7 @@ class Layout:
     segment_margin: int | None = None  # If given, each segment by itself is cut to `max_len` less this.
     row_margin: int = 0  # A joint row is cut to `max_len` less this.
     unite_rule: bool = False  # A long joint row is cut by UniTE's rule, or else at its tail.
+    as_metricx: bool = False  # The transformers engine follows release 4.30.2, which MetricX pins.
 
     @property
     def formats(self) -> tuple[str, ...]:
@@ -35,8 +36,8 @@ LAYOUTS = {
     "unite": Layout(XLMR, 512, "sentencepiece", _HYP_FIRST, unite_rule=True),
     "comet": Layout(XLMR, 512, "transformers", _HYP_FIRST, segment_margin=2),
     "separate": Layout(XLMR, 512, "transformers", _HYP_FIRST, joint=False, segment_margin=2),
-    "metricx23": Layout(MT5, 1024, "transformers", _METRICX23, _METRICX_LABELS, row_margin=1),
-    "metricx24": Layout(MT5, 1536, "transformers", _METRICX24, _METRICX_LABELS, row_margin=1),
+    "metricx23": Layout(MT5, 1024, "transformers", _METRICX23, _METRICX_LABELS, row_margin=1, as_metricx=True),
+    "metricx24": Layout(MT5, 1536, "transformers", _METRICX24, _METRICX_LABELS, row_margin=1, as_metricx=True),
 }
 
 

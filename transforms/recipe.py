@@ -1,7 +1,7 @@
 """The options that decide what a row becomes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from transforms.encoders.legacy_metadata import LEVELS
@@ -75,8 +75,9 @@ class Recipe(Declared):
         return (*(("hyp",) if self.input_format == MIXED else self.texts), *self.labels)
 
     def find_tokenizer(self) -> Tokenizer:
-        engine = LAYOUTS[self.layout].engine
-        return find_tokenizer(self.tokenizer, self.engine, self.feature, self.level, True, engine)
+        layout = LAYOUTS[self.layout]
+        found = find_tokenizer(self.tokenizer, self.engine, self.feature, self.level, True, layout.engine)
+        return replace(found, as_metricx=layout.as_metricx)
 
     def to_dict(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.names()}

@@ -3,13 +3,15 @@
 import functools
 import importlib.util
 import io
+import json
 import random
+import shutil
 from pathlib import Path
 
 import sentencepiece
 from hypothesis import strategies as st
 
-from tests.support import triples
+from tests.support import T5, triples
 from transforms.encoders.loading import find_tokenizer
 
 MISTRAL = Path(importlib.util.find_spec("mistral_common").origin).with_name("data") / "tokenizer.model.v1"
@@ -40,6 +42,14 @@ def tie_texts():
 def model_file(name):
     found = find_tokenizer(name)
     return found.files[found.model_file]
+
+
+def t5_folder(folder, model=None):
+    """A folder like mT5's: a SentencePiece model, T5's unless one is given, and no tokenizer.json."""
+    folder.mkdir(exist_ok=True)
+    shutil.copy(model or model_file(T5), folder / "spiece.model")
+    (folder / "tokenizer_config.json").write_text(json.dumps({"tokenizer_class": "T5Tokenizer", "extra_ids": 0}))
+    return folder
 
 
 def train(path, **options):

@@ -17,8 +17,17 @@ from transforms import SentencePieceEncoder, SentencePieceOptions, load_encoder
 from transforms.encoders import spm
 
 encoder_for = functools.cache(load_encoder)
-auto = functools.cache(AutoTokenizer.from_pretrained)
 LONG_TEXTS = ["面包店" * 900, "面包店" * 7000, "a" * 20_000, "ﷺ" * 3000, "rain falls .... " * 9000, "e\u0301" * 9000]
+
+
+@functools.cache
+def auto(name):
+    """With a Unigram model's scores as written. transformers 4 moves the last bit of some as it reads them."""
+    tokenizer = AutoTokenizer.from_pretrained(name)
+    if name in (XLMR, T5):
+        written = json.loads(model_file(name).with_name("tokenizer.json").read_bytes())["model"]
+        tokenizer.backend_tokenizer.model = models.Unigram(list(map(tuple, written["vocab"])), written["unk_id"])
+    return tokenizer
 
 
 def assert_same(texts, ours, theirs):

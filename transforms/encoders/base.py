@@ -1,5 +1,7 @@
 """The one interface of all encoders."""
 
+import dataclasses
+import functools
 import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
@@ -55,6 +57,7 @@ class Encoder(ABC):
     source: "Tokenizer | None" = None  # The files it was loaded from.
     fixed_rows: FixedRows | None = None
     splits_at_spaces = False  # Whether the ids of "A B" are always those of "A" followed by those of " B".
+    trailing_space_id: int | None = None  # The exception: the id that a space adds at the very end of a text.
 
     @abstractmethod
     def tokenize(self, texts: Ragged) -> Ragged:
@@ -75,6 +78,13 @@ class Encoder(ABC):
     def decode(self, rows: Any, keep_special: bool = False) -> list[str]:
         """The text of each row of ids, given as lists, Arrow lists, or a NumPy or torch matrix."""
         return [self._decode_row(row, keep_special) for row in as_lists(rows)]
+
+    @functools.cached_property
+    def for_metricx(self) -> "Encoder":
+        """This tokenizer as MetricX's release of transformers runs it."""
+        if not self.source or self.source.kind != "hf" or self.source.as_metricx:
+            return self
+        return dataclasses.replace(self.source, as_metricx=True).load()
 
     def __reduce__(self) -> tuple[Any, ...]:
         assert self.source is not None

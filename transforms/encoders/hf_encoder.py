@@ -32,6 +32,7 @@ class HfEncoder(Encoder):
         else:
             self._engine = TokenizersEngine(model) if facts.has_definition else PythonEngine(model)
             self.splits_at_spaces = self._engine.splits_at_spaces
+            self.trailing_space_id = self._engine.trailing_space_id
         self._tokenize = around_tokens(whole, self._engine.tokenize)
 
     def tokenize(self, texts: Ragged) -> Ragged:

@@ -1,6 +1,5 @@
 """The transformers engine: the ids of `AutoTokenizer`, except that text cannot forge a marker."""
 
-import base64
 import json
 from collections.abc import Mapping
 from typing import Any
@@ -8,10 +7,19 @@ from typing import Any
 import numpy as np
 
 from transforms.cache import prepared
-from transforms.encoders.hf_model import HfModel, splits_like_t5
+from transforms.encoders.hf_model import HfModel
+from transforms.encoders.hf_pipeline import charsmap_of, spacing_of
 from transforms.encoders.splitting import word_by_word
 from transforms.encoders.unigram import FastUnigram
-from transforms.encoders.unigram_tables import UnigramModel, UnigramTables, normalization_rules, prepare_tables
+from transforms.encoders.unigram_tables import (
+    MARK,
+    WHITESPACE,
+    Spacing,
+    UnigramModel,
+    UnigramTables,
+    normalization_rules,
+    prepare_tables,
+)
 from transforms.errors import ConfigError
 from transforms.lazy import once
 from transforms.memo import Tokenize
@@ -23,14 +31,14 @@ class TokenizersEngine:
 
     def __init__(self, model: HfModel) -> None:
         self._backend = once(lambda: _load_backend(model))
-        tables, by_word = prepared("shortcuts", model.key, lambda: _shortcuts(model))
-        self.splits_at_spaces = bool(tables) or by_word
+        tables, self.splits_at_spaces = prepared("shortcuts", model.key, lambda: _shortcuts(model))
+        self.trailing_space_id = tables.trailing_space.id if tables and tables.trailing_space else None
         self.tokenize: Tokenize = self._library
         if tables:
             self.tokenize = FastUnigram(tables, self._library)
         else:
             self._backend()  # So that a damaged file is refused now.
-            self.tokenize = word_by_word(self._library) if by_word else self._library
+            self.tokenize = word_by_word(self._library) if self.splits_at_spaces else self._library
 
     def _library(self, texts: Ragged) -> Ragged:
         strings = [text.decode() for text in texts.to_bytes()]
@@ -46,6 +54,7 @@ class PythonEngine:
     """For a tokenizer that transformers runs in Python, such as ByT5's."""
 
     splits_at_spaces = False
+    trailing_space_id = None
 
     def __init__(self, model: HfModel) -> None:
         self._auto, self._facts = model.auto(), model.facts
@@ -97,19 +106,26 @@ def _without(pieces: Mapping[str, Any], markers: frozenset[int]) -> dict[str, An
 def _shortcuts(model: HfModel) -> tuple[UnigramTables | None, bool]:
     """The kernel's tables if it is exact for this tokenizer, and whether its words can be tokenized apart."""
     definition, facts = model.definition(), model.facts
-    normalizer, pieces = definition.get("normalizer") or {}, definition["model"]
-    if not splits_like_t5(definition) or normalizer.get("type") not in (None, "Precompiled") or not facts.unknown:
-        kinds = normalizer.get("type"), (definition.get("pre_tokenizer") or {}).get("type")
+    spacing = spacing_of(definition)
+    if not spacing or not facts.unknown:
+        kinds = tuple((definition.get(part) or {}).get("type") for part in ("normalizer", "pre_tokenizer"))
         return None, kinds == ("BertNormalizer", "BertPreTokenizer") and not any(" " in token for token in facts.added)
-    markers, vocab = facts.markers, pieces["vocab"]
-    charsmap = base64.b64decode(normalizer.get("precompiled_charsmap") or "")
+    pieces, charsmap = definition["model"], charsmap_of(definition)
+    markers, vocab, rules = facts.markers, pieces["vocab"], normalization_rules(charsmap, model.name)
+    reserved = set(facts.added)
+    if spacing is Spacing.STRIP_TRAILING:
+        # Whitespace that the rules leave alone is text, except at the very end.
+        reserved |= {space for space in WHITESPACE if space != " " and space not in rules}
     unigram = UnigramModel(
         pieces={token: (score, index) for index, (token, score) in enumerate(vocab) if token and index not in markers},
-        reserved=frozenset(facts.added),
+        reserved=frozenset(reserved),
         unknown_id=pieces["unk_id"],
         lowest_score=min(score for _, score in vocab),
         charsmap=charsmap,
-        like_tokenizers=True,
+        spacing=spacing,
         byte_fallback=pieces.get("byte_fallback", False),
     )
-    return prepare_tables(unigram, normalization_rules(charsmap, model.name)), False
+    tables = prepare_tables(unigram, rules)
+    # A mark that survives at the end of a text could not be told from a trailing space.
+    ends_are_plain = spacing is Spacing.KEEP_TRAILING and rules.get(MARK) == " "
+    return tables, bool(tables) and (spacing is Spacing.ANY_WHITESPACE or ends_are_plain)

@@ -9,11 +9,22 @@ from typing import Any
 
 from transforms.cache import prepared
 from transforms.encoders.base import Template
+from transforms.encoders.hf_library import load_auto, silence
+from transforms.encoders.hf_pipeline import (
+    MODEL_FILES,
+    T5_CLASS,
+    XLMR_CLASS,
+    Definition,
+    settled,
+    spacing_of,
+    with_parsed_scores,
+)
+from transforms.encoders.unigram_tables import Spacing
 from transforms.errors import ConfigError
 from transforms.lazy import once
 
 # For these, transformers builds the very pipeline that a stock tokenizer.json holds, so it need not be imported.
-PLAIN_CLASSES = {"xlm-roberta": "XLMRobertaTokenizer", "xlm-roberta-xl": "XLMRobertaTokenizer", "t5": "T5Tokenizer"}
+PLAIN_CLASSES = {"xlm-roberta": XLMR_CLASS, "xlm-roberta-xl": XLMR_CLASS, "t5": T5_CLASS}
 PLAIN_SETTINGS = frozenset(["model_max_length", "tokenizer_class", "clean_up_tokenization_spaces", "name_or_path"])
 PLAIN_TOKENS = {"bos_token": "<s>", "cls_token": "<s>", "eos_token": "</s>", "sep_token": "</s>"}
 PLAIN_TOKENS |= {"unk_token": "<unk>", "pad_token": "<pad>", "mask_token": "<mask>"}
@@ -42,15 +53,15 @@ class ModelFacts:
 class HfModel:
     """`files` lie in one folder. A lone tokenizer file is given as "tokenizer.json", whatever its name."""
 
-    def __init__(self, name: str, files: Mapping[str, Path], content_key: str) -> None:
-        self.name, self._files = name, files
-        self.key = (content_key, *map(importlib.metadata.version, ["transformers", "tokenizers"]))
-        self.auto = once(self._load_auto)
+    def __init__(self, name: str, files: Mapping[str, Path], content_key: str, as_metricx: bool) -> None:
+        self.name, self._files, self._as_metricx = name, files, as_metricx
+        self.key = (content_key, as_metricx, *map(importlib.metadata.version, ["transformers", "tokenizers"]))
+        self.auto = once(lambda: load_auto(next(iter(files.values())).parent, name))
         self._described = once(self._describe)
         self.facts = prepared("facts", self.key, lambda: self._described()[0])
 
-    def definition(self) -> dict[str, Any]:
-        """The tokenizer.json of the pipeline that transformers would run."""
+    def definition(self) -> Definition:
+        """The tokenizer.json of the pipeline to run."""
         return json.loads(prepared("definition", self.key, lambda: self._described()[1]))
 
     def vocabulary(self) -> dict[str, int]:
@@ -68,66 +79,49 @@ class HfModel:
         try:
             definition, settings = self._settings("tokenizer.json"), self._settings("tokenizer_config.json")
             if list(self._files) == ["tokenizer.json"] or self._is_plain(definition, settings):
-                return _facts_of_definition(definition, settings), json.dumps(definition)
+                return _facts_of_definition(definition, settings), self._serialized(definition)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise ConfigError(f"the tokenizer files of {self.name} are damaged: {error!r}") from error
         auto = self.auto()
         backend = getattr(auto, "backend_tokenizer", None)
-        text = backend.to_str() if backend else "{}"
-        return _facts_of_auto(auto, json.loads(text)), text
+        definition = json.loads(backend.to_str()) if backend else {}
+        family = type(auto).__name__.removesuffix("Fast").replace("MT5", "T5")
+        if definition and family in MODEL_FILES and self._can_settle(family, settings):
+            definition = settled(definition, self._files, family, self._as_metricx)
+        with silence():
+            return _facts_of_auto(auto, definition), self._serialized(definition)
 
-    def _is_plain(self, definition: Mapping[str, Any], settings: Mapping[str, Any]) -> bool:
+    def _can_settle(self, family: str, settings: Mapping[str, Any]) -> bool:
+        if "tokenizer.json" in self._files:
+            return True
+        # Only releases after MetricX's know the setting that leaves the first word unmarked.
+        marks_first_word = self._as_metricx or settings.get("add_prefix_space") is not False
+        return MODEL_FILES[family] in self._files and marks_first_word
+
+    def _serialized(self, definition: Definition) -> str:
+        is_unigram = isinstance(definition.get("model", {}).get("vocab"), list)
+        if self._as_metricx and is_unigram and "tokenizer.json" in self._files:
+            definition = with_parsed_scores(definition, self._files["tokenizer.json"])
+        return json.dumps(definition)
+
+    def _is_plain(self, definition: Definition, settings: Mapping[str, Any]) -> bool:
         config = self._settings("config.json")
         expected = PLAIN_CLASSES.get(config.get("model_type", ""))
         settings = {**self._settings("special_tokens_map.json"), **settings}
-        if not expected or not definition or "added_tokens.json" in self._files or not splits_like_t5(definition):
+        if not expected or not definition or "added_tokens.json" in self._files:
             return False
         special = {token["content"] for token in definition["added_tokens"] if token["special"]}
         named = settings.get("tokenizer_class") or config.get("tokenizer_class") or expected
         others = {key: value for key, value in settings.items() if key not in PLAIN_SETTINGS}
         return (
             named.removesuffix("Fast") == expected
+            and spacing_of(definition) is Spacing.ANY_WHITESPACE
             and (definition["normalizer"] or {}).get("type") == "Precompiled"
             and len(special) == len(definition["added_tokens"])
             and special >= set(others.pop("additional_special_tokens", ()))
             and others.pop("extra_ids", 100) == 100
             and all(PLAIN_TOKENS.get(key) == value for key, value in others.items())
         )
-
-    def _load_auto(self) -> Any:
-        from transformers import AutoTokenizer
-
-        _mend_sentencepiece_protobuf()
-        try:
-            return AutoTokenizer.from_pretrained(next(iter(self._files.values())).parent, trust_remote_code=False)
-        except Exception as error:  # Loaders for hundreds of models raise whatever they like.
-            raise ConfigError(f"transformers cannot load a tokenizer from {self.name}: {error}") from error
-
-
-def _mend_sentencepiece_protobuf() -> None:
-    """transformers reads a `.model` with sentencepiece's protobuf classes, which refuse to load beside Beam's Google
-    Cloud clients. Its own copy of them does load."""
-    import sentencepiece
-    from google.protobuf.runtime_version import VersionError
-
-    try:
-        importlib.import_module("sentencepiece.sentencepiece_model_pb2")
-    except VersionError:
-        sentencepiece.sentencepiece_model_pb2 = importlib.import_module(
-            "transformers.utils.sentencepiece_model_pb2_new"
-        )
-
-
-def splits_like_t5(definition: Mapping[str, Any]) -> bool:
-    """Whether it is a Unigram model that splits at whitespace and starts each word with a mark."""
-    steps = (definition.get("pre_tokenizer") or {}).get("pretokenizers", [])
-    return (
-        isinstance(definition["model"].get("vocab"), list)
-        and [step["type"] for step in steps] == ["WhitespaceSplit", "Metaspace"]
-        and steps[1]["replacement"] == "\u2581"
-        and steps[1].get("prepend_scheme", "always") == "always"
-        and steps[1].get("add_prefix_space", True)
-    )
 
 
 def _facts_of_definition(definition: Mapping[str, Any], settings: Mapping[str, Any]) -> ModelFacts:
@@ -165,6 +159,10 @@ def _facts_of_auto(auto: Any, definition: Mapping[str, Any]) -> ModelFacts:
     added = auto.added_tokens_decoder
     special = {token_id: token.content for token_id, token in added.items() if token.special}
     special |= dict(zip(auto.all_special_ids, auto.all_special_tokens, strict=True))
+    if definition:  # Settling it may have taken some added tokens away.
+        gone = added.keys() - {token["id"] for token in definition["added_tokens"]}
+        added = {token_id: token for token_id, token in added.items() if token_id not in gone}
+        special = {token_id: token for token_id, token in special.items() if token_id not in gone}
     other_roles = {token for role, token in auto.special_tokens_map.items() if role in ("bos_token", "eos_token")}
     return ModelFacts(
         template=_template(*((row["input_ids"], row["special_tokens_mask"]) for row in rows)),

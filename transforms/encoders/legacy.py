@@ -130,14 +130,14 @@ def _lowercase() -> np.ndarray:
 def _splitting(tokenizer: str, is_old: bool) -> tuple[np.ndarray, int]:
     """Each code point's flags, and which empty tokens are kept. `is_old` is for Ludwig 0.4."""
     everything = np.arange(sys.maxunicode + 1, dtype=np.int32).view("U1")
-    space, flags = np.strings.isspace(everything), np.zeros(len(everything), np.uint8)
+    space, flags = np.char.isspace(everything), np.zeros(len(everything), np.uint8)
     if tokenizer == "characters":
         return flags + c.ALONE, c.KEEP_NONE
     if tokenizer == "untokenized":
         return flags, c.KEEP_ALL
     flags[space] = c.WHITESPACE
     if tokenizer == "space_punct":
-        flags[~np.strings.isalnum(everything)] = c.ALONE
+        flags[~np.char.isalnum(everything)] = c.ALONE
         flags[space], flags[ord("_")] = c.BREAK, 0
         return flags, c.KEEP_NONE
     if tokenizer == "space":

@@ -31,6 +31,7 @@ class Tokenizer:
     files: Mapping[str, Path]
     engine: str | None = None  # What the user insists on.
     preferred_engine: str = "sentencepiece"
+    as_metricx: bool = False  # Whether the transformers engine follows 4.30.2. The layout decides, so `key` lacks it.
     model_file: str | None = None  # Of an "hf" tokenizer.
     feature: str | None = None
     level: str | None = None
@@ -71,7 +72,7 @@ class Tokenizer:
         from transforms.encoders import hf_encoder, hf_model, legacy, options, sentencepiece_encoder
 
         if self.kind == "hf":
-            model = hf_model.HfModel(self.name, files, self.content_key)
+            model = hf_model.HfModel(self.name, files, self.content_key, self.as_metricx)
             if self.engine == "sentencepiece" and model.facts.rewrites_text:
                 raise ConfigError(f"{self.name} changes text before SentencePiece sees it. Use --engine transformers.")
             by_library = (self.engine or self.preferred_engine) == "sentencepiece" and not model.facts.rewrites_text
@@ -119,12 +120,12 @@ def find_tokenizer(
     if path.is_file():
         found = _in_file(name, path, feature, level, for_model or engine == "transformers")
     elif path.is_dir() and name:
-        found = _in_model(name, hub.in_folder(path), preferred_engine)
+        found = _in_model(name, hub.in_folder(path))
     elif name.startswith(("/", ".", "~")) or name.endswith((".model", ".json")) or not name:
         raise ConfigError(f"tokenizer {name!r} does not exist.")
     else:
         files, complete = hub.on_hub(name)
-        found = _in_model(name, files, preferred_engine)
+        found = _in_model(name, files)
         # A missing .model or vocabulary would change the ids without any error.
         if not complete and (
             found.kind != "hf" or not (found.model_file or (engine or preferred_engine) == "transformers")
@@ -141,17 +142,17 @@ def find_tokenizer(
     }
     if engine and not possible[engine]:
         raise ConfigError(f"{name} has no files for the {engine} engine. Leave out --engine.")
-    return dataclasses.replace(found, engine=engine)
+    return dataclasses.replace(found, engine=engine, preferred_engine=preferred_engine)
 
 
-def _in_model(name: str, files: Mapping[str, Path], preferred_engine: str) -> Tokenizer:
+def _in_model(name: str, files: Mapping[str, Path]) -> Tokenizer:
     models = [file for file in files if file.endswith(".model")]
     if set(files) <= {"config.json"}:
         raise ConfigError(f"{name} holds no tokenizer files, such as tokenizer.json or a .model.")
     if len(files) == len(models) == 1:
         return Tokenizer(name, "model", files)
     only_model = models[0] if len(models) == 1 else None
-    return Tokenizer(name, "hf", files, preferred_engine=preferred_engine, model_file=only_model)
+    return Tokenizer(name, "hf", files, model_file=only_model)
 
 
 def _in_file(name: str, path: Path, feature: str | None, level: str | None, for_model: bool) -> Tokenizer:

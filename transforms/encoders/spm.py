@@ -11,7 +11,14 @@ from transforms.cache import digest, prepared
 from transforms.encoders.model_proto import BPE, CONTROL, NORMAL, UNIGRAM, UNKNOWN, UNUSED, USER_DEFINED, parse_model
 from transforms.encoders.splitting import word_by_word
 from transforms.encoders.unigram import FastUnigram
-from transforms.encoders.unigram_tables import MARK, UnigramModel, UnigramTables, normalization_rules, prepare_tables
+from transforms.encoders.unigram_tables import (
+    MARK,
+    Spacing,
+    UnigramModel,
+    UnigramTables,
+    normalization_rules,
+    prepare_tables,
+)
 from transforms.errors import ConfigError
 from transforms.lazy import once
 from transforms.memo import Tokenize
@@ -133,7 +140,7 @@ def _unigram_model(proto: Any, pieces: list[tuple[str, float, int]], ids: list[i
         unknown_id=unknown_id,
         lowest_score=min((score for score, _ in normal.values()), default=0.0),
         charsmap=proto.normalizer_spec.precompiled_charsmap,
-        like_tokenizers=False,
+        spacing=Spacing.SENTENCEPIECE,
         byte_fallback=proto.trainer_spec.byte_fallback,
     )
 

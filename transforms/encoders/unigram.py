@@ -5,12 +5,14 @@ import threading
 from collections.abc import Callable
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from transforms.encoders.unigram_tables import UnigramTables, charsmap_normalizer
 from transforms.kernels import constants as c
 from transforms.memo import Tokenize
 from transforms.native import kernels
-from transforms.ragged import NO_ROWS, Ragged
+from transforms.ragged import NO_ROWS, Ragged, numpy_of, offsets_of
 
 # For each word size, which bytes of a 32-byte key belong to the word.
 KEY_MASKS = (np.tri(32, 32, -1, np.uint8) * 0xFF).view(np.uint64)
@@ -61,7 +63,10 @@ class FastUnigram:
         # A text that normalizes to more than this goes to the library.
         capacity = int(texts.offsets[-1] - texts.offsets[0]) + count + 256
         ids, outcomes = Ragged(np.empty(capacity, np.int32), np.empty(count + 1, np.int64)), np.empty(count, np.uint8)
-        if not kernel(normalized, texts.values, texts.offsets, count, ids.values, capacity, ids.offsets, outcomes):
+        left = kernel(normalized, texts.values, texts.offsets, count, ids.values, capacity, ids.offsets, outcomes)
+        if trailing := self._tables.trailing_space:
+            ids = _append_where(texts, " $" if normalized else trailing.pattern, ids, trailing.id)
+        if not left:
             return ids, NO_ROWS, NO_ROWS
         return ids, np.flatnonzero(outcomes == c.NEEDS_NORMALIZER), np.flatnonzero(outcomes == c.NEEDS_LIBRARY)
 
@@ -72,3 +77,11 @@ class FastUnigram:
         from tokenizers.normalizers import Precompiled
 
         return Precompiled(self._tables.charsmap).normalize_str
+
+
+def _append_where(texts: Ragged, pattern: str, ids: Ragged, token: int) -> Ragged:
+    """One more id for each text that matches. A pattern that is tied to the end costs the same for any length."""
+    matches = numpy_of(pc.match_substring_regex(texts.to_arrow().view(pa.large_string()), pattern))
+    if not matches.any():
+        return ids
+    return Ragged(np.insert(ids.flat, ids.offsets[1:][matches], token), offsets_of(ids.lengths + matches))

@@ -1,5 +1,6 @@
 """Decides whether the Unigram kernel is exact for a model, and prepares its tables."""
 
+import enum
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -22,6 +23,15 @@ JOINING_LETTERS = "\u0e33\u0eb3\uff9e\uff9f"
 JOINING_CATEGORIES = frozenset(["Mn", "Mc", "Me", "Cf", "Cc", "Cn"])
 
 
+class Spacing(enum.Enum):
+    """How normalized text becomes words."""
+
+    SENTENCEPIECE = enum.auto()  # Spaces part them. The other three are pipelines of the `tokenizers` library.
+    ANY_WHITESPACE = enum.auto()
+    KEEP_TRAILING = enum.auto()  # Spaces part them, and those at the end are one more word, an empty one.
+    STRIP_TRAILING = enum.auto()  # Spaces part them, and any whitespace at the end is dropped.
+
+
 @dataclass(frozen=True)
 class UnigramModel:
     """A model that turns runs of spaces into one word-start mark, and begins each text with one."""
@@ -31,8 +41,20 @@ class UnigramModel:
     unknown_id: int
     lowest_score: float
     charsmap: bytes
-    like_tokenizers: bool  # Follow the `tokenizers` library, not `sentencepiece`.
+    spacing: Spacing
     byte_fallback: bool
+
+    @property
+    def like_tokenizers(self) -> bool:
+        return self.spacing is not Spacing.SENTENCEPIECE
+
+
+@dataclass(frozen=True)
+class TrailingSpace:
+    """The id of a word-start mark alone, and a pattern for the texts that end in a space once normalized."""
+
+    id: int
+    pattern: str
 
 
 @dataclass(frozen=True)
@@ -51,11 +73,12 @@ class UnigramTables:
     tie_tolerance: float
     charsmap: bytes
     reserved: frozenset[str]
+    trailing_space: TrailingSpace | None
 
 
 def prepare_tables(model: UnigramModel, rules: Mapping[str, str]) -> UnigramTables | None:
     """None if a text's words cannot be tokenized one by one."""
-    spaces = WHITESPACE if model.like_tokenizers else " "
+    spaces = WHITESPACE if model.spacing is Spacing.ANY_WHITESPACE else " "
     spans_words = any(MARK in piece[1:] for piece in model.pieces) or any(" " in source for source in rules)
     # The library keeps the inner spaces of one replacement, where the kernel would merge them.
     keeps_spaces = any("  " in target for target in rules.values())
@@ -106,6 +129,7 @@ def prepare_tables(model: UnigramModel, rules: Mapping[str, str]) -> UnigramTabl
         _tie_tolerance(scores, largest_score) if model.like_tokenizers else 0.0,
         model.charsmap,
         model.reserved,
+        _trailing_space(model, rules) if model.spacing is Spacing.KEEP_TRAILING else None,
     )
 
 
@@ -121,6 +145,19 @@ def charsmap_normalizer(charsmap: bytes) -> Any:
     spaces = dict.fromkeys(["add_dummy_prefix", "escape_whitespaces", "remove_extra_whitespaces"], False)
     proto = new_model(normalizer_spec={"precompiled_charsmap": charsmap, **spaces})
     return sentencepiece.SentencePieceNormalizer(model_proto=proto.SerializeToString())
+
+
+def _trailing_space(model: UnigramModel, rules: Mapping[str, str]) -> TrailingSpace:
+    """The pattern holds where each character is normalized by itself, as in every text that the kernel normalizes."""
+
+    def any_of(characters: list[str]) -> str:
+        return "[" + "".join(f"\\x{{{ord(character):x}}}" for character in characters) + "]"
+
+    mapped = {source: target for source, target in rules.items() if len(source) == 1}
+    pattern = any_of([" ", *(source for source, target in mapped.items() if target.endswith(" "))])
+    if removed := [source for source, target in mapped.items() if not target]:
+        pattern += any_of(removed) + "*"
+    return TrailingSpace(model.pieces[MARK][1], pattern + "$")
 
 
 def _tie_tolerance(scores: np.ndarray, largest_score: float) -> float:

@@ -1,0 +1,102 @@
+"""The steps before the vocabulary in XLM-R's and T5's tokenizers, which releases of transformers build differently.
+
+They are settled here, from the model's files, so that ids do not depend on the release that is installed.
+"""
+
+import base64
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from transforms.encoders.model_proto import parse_model
+from transforms.encoders.unigram_tables import MARK, Spacing
+from transforms.errors import ConfigError
+
+Definition = dict[str, Any]  # The content of a tokenizer.json.
+
+XLMR_CLASS, T5_CLASS = "XLMRobertaTokenizer", "T5Tokenizer"
+MODEL_FILES = {XLMR_CLASS: "sentencepiece.bpe.model", T5_CLASS: "spiece.model"}
+
+METASPACE = {"type": "Metaspace", "replacement": MARK, "prepend_scheme": "always", "split": True}
+WHITESPACE_SPLIT = {"type": "WhitespaceSplit"}
+MERGE_SPACES = {"type": "Replace", "pattern": {"Regex": " {2,}"}, "content": " "}
+STRIP_END = {"type": "Strip", "strip_left": False, "strip_right": True}
+# For each spacing, the normalizers that follow SentencePiece's rules, and the pre-tokenizers before Metaspace.
+STEPS: dict[Spacing, tuple[list[Any], list[Any]]] = {
+    Spacing.ANY_WHITESPACE: ([], [WHITESPACE_SPLIT]),
+    Spacing.KEEP_TRAILING: ([MERGE_SPACES], []),
+    Spacing.STRIP_TRAILING: ([STRIP_END, {**MERGE_SPACES, "content": MARK}], []),
+}
+
+
+def spacing_of(definition: Definition) -> Spacing | None:
+    """None unless it is a Unigram model with SentencePiece's rules or none, which starts each word with a mark."""
+    splitters = _steps(definition.get("pre_tokenizer"), "pretokenizers")
+    if not isinstance(definition["model"].get("vocab"), list) or not splitters or not _marks_words(splitters[-1]):
+        return None
+    normalizers = _steps(definition.get("normalizer"), "normalizers")
+    if normalizers and normalizers[0]["type"] == "Precompiled":
+        normalizers = normalizers[1:]
+    return next((spacing for spacing, steps in STEPS.items() if steps == (normalizers, splitters[:-1])), None)
+
+
+def charsmap_of(definition: Definition) -> bytes:
+    """The normalization rules of a definition that has a spacing."""
+    normalizers = _steps(definition.get("normalizer"), "normalizers")
+    return base64.b64decode(normalizers[0].get("precompiled_charsmap") or "") if normalizers else b""
+
+
+def settled(loaded: Definition, files: Mapping[str, Path], family: str, as_metricx: bool) -> Definition:
+    """`loaded` is what the installed transformers made of the files, of which the markers and added tokens stay."""
+    if "tokenizer.json" not in files:
+        return _converted(loaded, files[MODEL_FILES[family]], as_metricx)
+    written = json.loads(files["tokenizer.json"].read_bytes())
+    definition = loaded | {part: written.get(part) for part in ("normalizer", "pre_tokenizer", "model")}
+    # Version 4, which COMET and MetricX need, runs the file as it is written. Version 5 splits at any whitespace.
+    if family == T5_CLASS and not as_metricx and spacing_of(definition):
+        return _with_spacing(definition, charsmap_of(definition), Spacing.ANY_WHITESPACE)
+    return definition
+
+
+def with_parsed_scores(definition: Definition, path: Path) -> Definition:
+    """Version 4 leaves a tokenizer.json to `tokenizers`, whose parser moves the last bit of a quarter of the scores."""
+    from tokenizers import Tokenizer
+
+    try:
+        parsed = Tokenizer.from_file(str(path))
+    except Exception as error:  # The library raises nothing narrower.
+        raise ConfigError(f"{path} is damaged: {error}") from error
+    return definition | {"model": json.loads(parsed.to_str())["model"]}
+
+
+def _converted(loaded: Definition, path: Path, as_metricx: bool) -> Definition:
+    proto = parse_model(path.read_bytes(), str(path))
+    # Some releases keep a model's user-defined pieces whole. To 4.30.2 and the latest they are pieces like any other.
+    pieces = {piece.piece for piece in proto.pieces}
+    added = [token for token in loaded["added_tokens"] if token["special"] or token["content"] not in pieces]
+    spacing = Spacing.KEEP_TRAILING if as_metricx else Spacing.ANY_WHITESPACE
+    return _with_spacing(loaded | {"added_tokens": added}, proto.normalizer_spec.precompiled_charsmap, spacing)
+
+
+def _with_spacing(definition: Definition, charsmap: bytes, spacing: Spacing) -> Definition:
+    normalizers, splitters = STEPS[spacing]
+    if charsmap:
+        rules = {"type": "Precompiled", "precompiled_charsmap": base64.b64encode(charsmap).decode()}
+        normalizers = [rules, *normalizers]
+    return definition | {
+        "normalizer": {"type": "Sequence", "normalizers": normalizers},
+        "pre_tokenizer": {"type": "Sequence", "pretokenizers": [*splitters, METASPACE]},
+        "decoder": METASPACE,
+    }
+
+
+def _steps(part: Mapping[str, Any] | None, key: str) -> list[Any]:
+    if not part:
+        return []
+    return part.get(key, [part])
+
+
+def _marks_words(step: Mapping[str, Any]) -> bool:
+    """Older files say `add_prefix_space`, and leave out what had no choice then."""
+    return step.get("add_prefix_space", True) and all(step.get(key, value) == value for key, value in METASPACE.items())
