@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# ./run.sh                  set up, and build the bundled example
-# ./run.sh test [ARGS]      set up, and run ruff, mypy and pytest
-# ./run.sh bench [ARGS]     set up, and run the benchmarks
-# ./run.sh python [ARGS]    Python with tercet, datasets and torch
-# ./run.sh build ...        this and anything else goes to the tercet command
+# ./run.sh                     set up, and build the bundled example
+# ./run.sh test [ARGS]         set up, and run ruff, mypy and pytest; without ARGS, then test-lowest too
+# ./run.sh test-lowest [ARGS]  set up, and test ids and builds beside COMET, on the lowest versions that setup.py allows
+# ./run.sh bench [ARGS]        set up, and run the benchmarks
+# ./run.sh python [ARGS]       Python with tercet, datasets and torch
+# ./run.sh build ...           this and anything else goes to the tercet command
 # TERCET_EXTRAS=s3,dask adds extras to that command's environment, and PYTHON chooses the interpreter.
 set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
@@ -20,7 +21,12 @@ find_python() {
   return 1
 }
 
-# Installs into the folder $1, with the extras $2, unless it is up to date.
+# Each "name>=version" of setup.py as "name==version", except torch, of which the tests name one release.
+floors() {
+  grep -oE '"[a-z0-9-]+>=[0-9.]+' "$root/setup.py" | sed -e '/^"torch>/d' -e 's/^"//' -e 's/>=/==/'
+}
+
+# Installs into the folder $1, with the extras $2 and the constraints $3, unless it is up to date.
 set_up() {
   local venv=$root/$1 stamp
   stamp="$root ${2:-} $(cksum <"$root/setup.py")"
@@ -29,12 +35,23 @@ set_up() {
     local python
     python=$(find_python)
     "$python" -m venv --clear "$venv"
-    "$venv/bin/python" -m pip install --quiet --editable "$root${2:-}" >&2
+    echo "${3:-}" >"$venv/constraints.txt"
+    "$venv/bin/python" -m pip install --quiet --constraint "$venv/constraints.txt" --editable "$root${2:-}" >&2
     echo "$stamp" >"$venv/stamp"
   fi
 }
 
-# There are two environments because Beam starts more slowly when pandas and the cloud clients are installed.
+test_lowest() {
+  set_up .venv-lowest "[comet,test-lowest]" "$(floors)"
+  cd "$root"
+  if [ $# -eq 0 ]; then
+    set -- tests/test_versions.py tests/encoders tests/test_layouts.py tests/test_metricx.py tests/test_reference.py \
+      tests/test_preprocessor.py tests/test_released.py tests/building/test_build.py
+  fi
+  TERCET_TEST_LOWEST=1 .venv-lowest/bin/python -m pytest "$@"
+}
+
+# The command has an environment of its own because Beam starts more slowly beside pandas and the cloud clients.
 case "${1:-}" in
   "")
     set_up .venv "$extras"
@@ -47,7 +64,13 @@ case "${1:-}" in
     .venv-test/bin/ruff check .
     .venv-test/bin/ruff format --check .
     .venv-test/bin/mypy
-    exec .venv-test/bin/python -m pytest "${@:2}"
+    .venv-test/bin/python -m pytest "${@:2}"
+    if [ $# -eq 1 ]; then
+      test_lowest
+    fi
+    ;;
+  test-lowest)
+    test_lowest "${@:2}"
     ;;
   bench)
     set_up .venv "$extras"

@@ -9,9 +9,11 @@ EXTRAS = {
     "datasets": ["datasets>=4"],
     "torch": ["torch>=2.4"],
 }
+# COMET holds NumPy at version 1, on which pyarrow 26 cannot be imported. Its torchmetrics imports pkg_resources.
+COMET = ["unbabel-comet>=2.2.7", "pyarrow<26", "setuptools<80"]
 # The tests run on the CPU, and are pinned to one release of torch because each is a large download.
-CHECKS = ["accelerate", "build", "hypothesis", "mistral-common", "moto[server]", "mypy", "pytest", "ruff", "scipy"]
-CHECKS += ["torch==2.13.0"]
+TESTS = ["hypothesis", "mistral-common", "pytest", "torch==2.13.0"]
+CHECKS = ["accelerate", "build", "moto[server]", "mypy", "ruff", "scipy"]
 
 setup(
     name="tercet",
@@ -21,22 +23,29 @@ setup(
     python_requires=">=3.11",
     packages=find_packages(include=["pipeline*", "transforms*"]),
     package_data={"pipeline": ["py.typed", "report/*.html"], "transforms": ["py.typed"]},
+    # `./run.sh test-lowest` installs exactly these floors.
     install_requires=[
         "apache-beam>=2.79",
-        "filelock>=3.13",
-        "huggingface-hub>=1",
+        "filelock>=3.14",
+        "huggingface-hub>=0.34",
         "jinja2>=3.1",
-        "llvmlite>=0.45",
-        "numba>=0.62",
-        "numpy>=2",
-        "protobuf>=5",
-        "pyarrow>=21",
+        # Kernels are compiled and linked through the internals of these two, which any release may change.
+        "llvmlite>=0.45,<0.51",
+        "numba>=0.62,<0.69",
+        "numpy>=1.26.4",
+        "protobuf>=4.25.8",
+        "pyarrow>=25",  # Before it, `OSFile.fileno` fails.
         "sentencepiece>=0.2.3",
-        "tokenizers>=0.22",
-        "tqdm>=4.66",
-        "transformers>=5",
-        "xxhash>=3.4",
+        "tokenizers>=0.22,<1",  # Version 1 has another interface.
+        "tqdm>=4.66.3",
+        "transformers>=4.56,!=5.0.*,!=5.1.*,!=5.2.*",  # Those drop SentencePiece's normalizer.
+        "xxhash>=3.4.1",
     ],
-    extras_require={**EXTRAS, "test": CHECKS + [package for extra in EXTRAS.values() for package in extra]},
+    extras_require={
+        **EXTRAS,
+        "comet": COMET,
+        "test": TESTS + CHECKS + [package for extra in EXTRAS.values() for package in extra],
+        "test-lowest": TESTS + EXTRAS["datasets"],
+    },
     entry_points={"console_scripts": ["tercet = pipeline.cli:run"]},
 )

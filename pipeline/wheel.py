@@ -61,7 +61,9 @@ def _requirements(extras: Collection[str]) -> list[str]:
         raise ConfigError("tercet must be installed to be sent to workers: pip install -e '.[gcp]'") from None
     parsed = (re.fullmatch(r"""(.+?)(?: *; *extra == ["'](.+)["'])?""", line) for line in declared)
     needed = [found[1] for found in parsed if found and found[2] in (None, *extras)]
-    return [*needed, *(f"{name}=={version}" for name, version in _pins().items())]
+    # A worker's image may hold NumPy 1, which pip would leave beside a pinned pyarrow 26 that cannot use it.
+    numpy = f"numpy>={importlib.metadata.version('numpy').partition('.')[0]}"
+    return [*needed, numpy, *(f"{name}=={version}" for name, version in _pins().items())]
 
 
 def _hash(data: bytes) -> str:
