@@ -86,7 +86,8 @@ def stored_type(kind: pa.DataType) -> pa.DataType:
         return pa.list_(stored_type(kind.value_type))
     if kind in TEXT_TYPES or (pa.types.is_nested(kind) and not pa.types.is_fixed_size_list(kind)):
         return pa.string()
-    return pa.large_binary() if kind == pa.binary_view() else kind
+    # `datasets` opens binary of a fixed size only from 5.1, which cannot be installed beside COMET.
+    return pa.large_binary() if kind == pa.binary_view() or pa.types.is_fixed_size_binary(kind) else kind
 
 
 def dataset_schema(recipe: Recipe, inputs: Iterable[Columns]) -> pa.Schema:
