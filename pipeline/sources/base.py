@@ -11,7 +11,7 @@ from transforms.records import BATCH_BYTES, Records
 
 __all__ = ["BATCH_BYTES", "Dialect", "File", "Part", "Reader", "Records", "Source", "Survey"]
 
-QUOTINGS = ("csv", "none")
+QUOTINGS = ("csv", "backslash", "none")
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Dialect:
     """What the user said about a text file. None leaves it to the file."""
 
     header: tuple[str, ...] | None = None
-    quoting: str | None = None  # "csv" or "none"
+    quoting: str | None = None  # One of QUOTINGS.
     encoding: str | None = None
     separator: str | None = None
     decimal: str | None = None  # "point" or "comma"

@@ -1,5 +1,6 @@
 """What the first lines of a CSV or TSV say: its separator, its header and the width of its rows."""
 
+import contextlib
 import csv
 import re
 from collections import Counter
@@ -11,14 +12,14 @@ from pipeline.sources.cells import peek_lines
 from pipeline.sources.kernels.constants import END, MAX_COLUMNS, START
 from pipeline.sources.text import CR_ONLY, open_text
 from transforms.errors import ConfigError, InputError
-from transforms.schema import SCORES, candidates, fold
+from transforms.schema import candidates, fold
 
 HEAD_LINES = 100  # How far down the header may be.
 _HEAD_BYTES = 1 << 16
 _SAMPLE_ROWS = 20
-_SEPARATORS = {"csv": ",;\t", "tsv": "\t,;"}
+_NOTES = 5  # The most lines of a name and a value that pass for notes above a header.
+SEPARATORS = {"csv": ",;\t", "tsv": "\t,;"}
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
-_NUMBER = re.compile(r"\s*[-+]?\d+([.,]\d+)?\s*")
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class _Row:
 
 def read_head(source: Source) -> Head:
     lines, how = _first_lines(source)
-    separators = _SEPARATORS[source.file_type]
+    separators = SEPARATORS[source.file_type]
     if hint := _EXCEL_HINT.fullmatch(lines[0]):
         separators, lines[0] = _checked(hint[1]), ""
     if source.dialect.separator:
@@ -55,7 +56,7 @@ def read_head(source: Source) -> Head:
     text = lines[header.line] if header.next_line > header.line else ""
     _refuse_other_line_ends(text)
     names, separator = header.cells, header.separator
-    named = len(names) if given else _count_named(names, source.columns)
+    named = len(names) if given else count_named(names, source.columns)
     if named > MAX_COLUMNS:
         raise InputError(f"it has {named:,} columns, and the limit is {MAX_COLUMNS:,}.")
     width = _row_width(_rows_from(lines, header.next_line, separator), named, len(names))
@@ -102,12 +103,17 @@ def _is_spaced(line: str, separator: str) -> bool:
 
 
 def _row_at(lines: Sequence[str], line: int, separator: str) -> _Row:
-    rest = (f"{text}\n" for text in lines[line:])
-    reader = csv.reader(rest, delimiter=separator, strict=True, skipinitialspace=_is_spaced(lines[line], separator))
-    try:
-        return _Row(next(reader), separator, line, line + reader.line_num)
-    except csv.Error:  # Its quotes are text.
-        return _Row(lines[line].split(separator), separator, line, line + 1)
+    spaced = _is_spaced(lines[line], separator)
+    for escaped_quote in ('""', '\\"'):
+        rest = (text.replace(escaped_quote, '""') + "\n" for text in lines[line:])
+        reader = csv.reader(rest, delimiter=separator, strict=True, skipinitialspace=spaced)
+        with contextlib.suppress(csv.Error):
+            return _Row(next(reader), separator, line, line + reader.line_num)
+    return _Row(lines[line].split(separator), separator, line, line + 1)  # Its quotes are text.
+
+
+def cells_of(record: str, separator: str) -> list[str]:
+    return _row_at([record], 0, separator).cells
 
 
 def _is_empty(cells: Sequence[str]) -> bool:
@@ -124,11 +130,11 @@ def _rows_from(lines: Sequence[str], line: int, separator: str) -> list[_Row]:
     return rows
 
 
-def _fields(row: _Row, chosen: Mapping[str, str]) -> dict[str, list[int]]:
-    return {field: columns for field, columns in candidates(row.cells[:MAX_COLUMNS], chosen).items() if columns}
+def fields_of(cells: Sequence[str], chosen: Mapping[str, str]) -> dict[str, list[int]]:
+    return {field: columns for field, columns in candidates(cells[:MAX_COLUMNS], chosen).items() if columns}
 
 
-def _names_a_triple(fields: Mapping[str, list[int]]) -> bool:
+def names_a_triple(fields: Mapping[str, list[int]]) -> bool:
     return "hyp" in fields and ("src" in fields or "ref" in fields)
 
 
@@ -138,8 +144,8 @@ def _find_header(lines: Sequence[str], separators: str, chosen: Mapping[str, str
     for line, text in enumerate(lines[:HEAD_LINES]):
         for separator in [separator for separator in separators if separator in text] or separators[:1]:
             row = _row_at(lines, line, separator)
-            if _names_a_triple(fields := _fields(row, chosen)):
-                _refuse_data_above(lines, row, fields)
+            if names_a_triple(fields := fields_of(row.cells, chosen)):
+                _refuse_data_above(lines, row, separators)
                 return row
             if not _is_empty(row.cells):
                 rows.append((len(fields) if len(fields) > 1 else 0, -line, len(row.cells), row))
@@ -148,18 +154,33 @@ def _find_header(lines: Sequence[str], separators: str, chosen: Mapping[str, str
     return max(rows, key=lambda ranked: ranked[:-1])[-1]
 
 
-def _refuse_data_above(lines: Sequence[str], header: _Row, fields: Mapping[str, list[int]]) -> None:
+def _refuse_data_above(lines: Sequence[str], header: _Row, separators: str) -> None:
     """Titles are skipped, but sorting or joining files can put real rows above a header."""
-    scores = [column for field in SCORES for column in fields.get(field, ())]
-    for count, line in enumerate(reversed(range(header.line)), 1):
-        cells = _row_at(lines, line, header.separator).cells
-        if len(cells) != len(header.cells) or any(n and not cell for n, cell in zip(header.cells, cells, strict=True)):
-            return
-        if count == 3 or any(_NUMBER.fullmatch(cells[column]) for column in scores):
-            raise ConfigError(
-                f"line {header.line + 1} looks like the header, but line {line + 1} above it looks like data. "
-                "Move the header up, put an empty row after the titles, or name the columns with --header."
-            )
+    if not header.line:
+        return
+    table = [header, *_rows_from(lines, header.next_line, header.separator)[:1]]
+    spaced = any(_is_spaced(lines[row.line], header.separator) for row in table)
+    is_set_apart = _is_empty(cells_of(lines[header.line - 1], header.separator))
+    width = count_named(header.cells, {})
+    for separator in separators:
+        rows = [_row_at(lines, line, separator) for line in range(header.line)]
+        rows = [row for row in rows if _count_filled(row) > 1 and (spaced or not _is_prose(lines, row))]
+        for row in rows:
+            is_note = _count_filled(row) == 2 < width and (is_set_apart or len(row.cells) < width)
+            if not is_note or len(rows) > _NOTES:
+                raise ConfigError(
+                    f"line {header.line + 1} looks like the header, but line {row.line + 1} above it looks like data. "
+                    "If it is, move the header up, or name the columns with --header. If it is a title, remove it."
+                )
+
+
+def _count_filled(row: _Row) -> int:
+    return sum(bool(cell.strip()) for cell in row.cells)
+
+
+def _is_prose(lines: Sequence[str], row: _Row) -> bool:
+    """Whether its separators are only the commas of a title such as `Ratings, round 2`."""
+    return row.separator != "\t" and _is_spaced(lines[row.line], row.separator)
 
 
 def _given_header(lines: Sequence[str], separators: str, names: Sequence[str]) -> _Row:
@@ -181,7 +202,7 @@ def _given_header(lines: Sequence[str], separators: str, names: Sequence[str]) -
         )
     if list(map(fold, first.cells[: len(names)])) == list(map(fold, names)):
         return replace(first, cells=list(names))
-    if _names_a_triple(_fields(first, {})):
+    if names_a_triple(fields_of(first.cells, {})):
         raise ConfigError(
             f"--header is for a file without one, but line {first.line + 1} is a header: {lines[first.line]!r}. "
             "Leave out --header, and choose columns with --column FIELD=NAME."
@@ -189,7 +210,7 @@ def _given_header(lines: Sequence[str], separators: str, names: Sequence[str]) -
     return replace(first, cells=list(names), next_line=first.line)
 
 
-def _count_named(names: Sequence[str], chosen: Mapping[str, str]) -> int:
+def count_named(names: Sequence[str], chosen: Mapping[str, str]) -> int:
     count = len(names)
     while count > 1 and not names[count - 1].strip():
         count -= 1

@@ -167,10 +167,10 @@ def test_a_misaligned_system_is_named(tmp_path):
     assert "looks misaligned" in warning and "en-de system1" in warning and "system0" not in warning
 
 
-def test_a_doubtful_quote_among_real_line_breaks_is_a_warning(tmp_path):
+def test_a_doubtful_quote_among_real_line_breaks_stops_the_build(tmp_path, tercet):
     (tmp_path / "in.csv").write_text("src,mt,n\n" + 'a,"two\nlines",1\n' * 2 + 'a,"b,1\nc,d",1\n')
-    (warning,) = build(tmp_path / "in.csv", tmp_path / "out", input_format="src")["warnings"]
-    assert "in.csv: a quote on line 6 joins lines" in warning
+    done = tercet("build", tmp_path / "in.csv", "-o", tmp_path / "out", "--input-format", "src")
+    assert done.status == 2 and "in.csv: a quote on line 6 joins lines" in done.err
 
 
 def test_the_summary_explains_rejects_and_unknown_ids(tmp_path, tercet):

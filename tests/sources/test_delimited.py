@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 
 import pytest
 from hypothesis import given, settings
@@ -14,6 +15,7 @@ PROPERTY = settings(derandomize=True, deadline=None, max_examples=200, database=
 BLOCKS = st.integers(1, 80)
 CELLS = st.lists(st.sampled_from([*'"",;\t\n\r ä語\u2028', "\r\n", "word", "x" * 33]), max_size=6).map("".join)
 TABLES = st.lists(st.lists(CELLS, min_size=3, max_size=3).filter(any), max_size=8)
+WRAPPED = re.compile('"([^"]|"")*"')
 NAMES = ["src", "mt", "note"]
 
 
@@ -40,10 +42,19 @@ def test_reads_what_the_csv_module_writes(folder, rows, separator, quoting, bloc
 @given(st.lists(st.lists(st.text('"" a,', max_size=4), min_size=3, max_size=3).filter(any), max_size=6), BLOCKS)
 def test_a_tsv_of_whole_rows_keeps_its_lines_and_cells(folder, rows, block):
     content = "".join("\t".join(row) + "\n" for row in [NAMES, *rows])
-    result = read_file(folder / "a.tsv", content, block=block)
-    if result.how["quoting"] == "csv":
-        rows = list(filter(any, csv.reader(content.splitlines()[1:], delimiter="\t", strict=True)))
-    assert result.rows == rows
+    assert read_file(folder / "a.tsv", content, block=block, quoting="none").rows == rows
+    unquoted = [[cell[1:-1].replace('""', '"') if WRAPPED.fullmatch(cell) else cell for cell in row] for row in rows]
+    unquoted = list(filter(any, unquoted))
+    assert read_file(folder / "a.tsv", block=block, quoting="csv").rows == unquoted
+    quoted = [cell for row in rows for cell in row if '"' in cell]
+    wrapped = list(filter(WRAPPED.fullmatch, quoted))
+    if 2 * len(wrapped) <= len(quoted):
+        assert read_file(folder / "a.tsv", block=block).rows == rows
+    elif wrapped == quoted and any('"' in cell[1:-1] for cell in quoted):
+        assert read_file(folder / "a.tsv", block=block).rows == unquoted
+    else:
+        with pytest.raises(ConfigError, match="--quoting"):
+            read_file(folder / "a.tsv", block=block)
 
 
 @PROPERTY
@@ -68,7 +79,7 @@ def test_any_text_is_accounted_for_whatever_the_block_size(folder, body, block):
         "src,mt\nRain.,Regen.\nSun.,Sonne.",
         "src;mt\r\nRain.;Regen.\nSun.;Sonne.\r\n",
         "src\tmt\nRain.\tRegen.\nSun.\tSonne.\n",
-        'Weather, "part two\n\nSource,a diary\n,\nsrc,mt\nRain.,Regen.\n  \n"",""\n,,,\nSun.,Sonne.\n',
+        'Weather, "part two\n\nSource, a diary\n,\nsrc,mt\nRain.,Regen.\n  \n"",""\n,,,\nSun.,Sonne.\n',
         "sep=|\nsrc|mt\nRain.|Regen.\nSun.|Sonne.\n",
         "src,mt,# made by hand\nRain.,Regen.\nSun.,Sonne.\n",
         "src,mt,# made by hand\nRain.,Regen.,\nSun.,Sonne.,\n",
@@ -131,7 +142,7 @@ def test_a_given_header(tmp_path, content):
         ("a,b,1\nsrc,mt,score\nx,y,2\n", {}, "line 1 above it looks like data"),
         ("a,b\nc,d\ne,f\nsrc,mt\n", {}, "looks like data"),
         ('src,mt\na,"Stop\nb,Go\nc,5"\n', {}, "line 2 joins lines.*--quoting"),
-        ('"src"\t"mt"\n"a \\"b\\""\t"c"\n', {}, "header is quoted, but line 2.*--quoting"),
+        ('"src"\t"mt"\n5" nails\tc\n', {}, "header on line 1 is quoted.*--quoting"),
     ],
 )
 def test_what_is_ambiguous_names_its_option(tmp_path, content, options, message):
@@ -142,13 +153,13 @@ def test_what_is_ambiguous_names_its_option(tmp_path, content, options, message)
 @pytest.mark.parametrize(
     ("body", "rows"),
     [
-        ('"Hello."\t"Hallo."\n', [['"Hello."', '"Hallo."']]),
+        ('"Hello."\t"Hallo", sagte sie.\n', [['"Hello."', '"Hallo", sagte sie.']]),
+        ('"a\rb"\tc\n', [["a\rb", "c"]]),
         ('"Say ""hi"""\t"Hallo."\n', [['Say "hi"', "Hallo."]]),
         ('"a\tb"\tc\n', [["a\tb", "c"]]),
         ('"a\nb"\tc\n', [["a\nb", "c"]]),
         ('"Say ""hi"""\ta\n5" nails\tb\n', [['"Say ""hi"""', "a"], ['5" nails', "b"]]),
         ('"Stop\ta\nnow"\tb\n', [['"Stop', "a"], ['now"', "b"]]),
-        ('"Stop\ta\nnow"\tb\nshort\n', [['"Stop', "a"], ['now"', "b"], None]),
         ('"Stop\tnow"\n""""\tb\n', [['"Stop', 'now"'], ['""""', "b"]]),
     ],
 )
@@ -270,11 +281,10 @@ def test_a_row_of_totals_is_not_an_empty_translation(tmp_path):
 def test_stray_quotes_around_a_damaged_row_swallow_nothing(tmp_path, separator):
     rows = ["src,mt,score", 'a,"He said,1', "b,c,2", "short", "d,e,3", 'f,5 inch",4']
     content = "".join(row.replace(",", separator) + "\n" for row in rows)
-    if separator == ",":
-        with pytest.raises(ConfigError, match=r"line 2 joins lines.*--quoting"):
-            read_file(tmp_path / "a.csv", content)
-    else:
-        assert [row and row[0] for row in read_file(tmp_path / "a.tsv", content).rows] == ["a", "b", None, "d", "f"]
+    with pytest.raises(ConfigError, match=r"line 2 joins lines.*--quoting"):
+        read_file(tmp_path / "a.csv", content)
+    rows = read_file(tmp_path / "a.csv", quoting="none").rows
+    assert [row and row[0] for row in rows] == ["a", "b", None, "d", "f"]
 
 
 def test_a_header_repeated_after_a_byte_order_mark(tmp_path):

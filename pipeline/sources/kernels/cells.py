@@ -1,6 +1,18 @@
 """Finds lines, and copies cells into Arrow's layout."""
 
-from pipeline.sources.kernels.constants import CELL_SIZE, DOUBLED, END, ESCAPED, KIND, LF, PLAIN, QUOTE, START
+from pipeline.sources.kernels.constants import (
+    BACKSLASH,
+    BACKSLASHED,
+    CELL_SIZE,
+    DOUBLED,
+    END,
+    ESCAPED,
+    KIND,
+    LF,
+    PLAIN,
+    QUOTE,
+    START,
+)
 from pipeline.sources.kernels.escapes import unescape
 from pipeline.sources.kernels.search import before_line_end, find, put_cell
 from transforms.kernels.toolkit import Bytes, Int32s, copy, kernel
@@ -42,6 +54,13 @@ def gather(data: Bytes, cells: Int32s, rows: int, columns: int, column: int, off
                 copy(out, size, data, at, run)
                 size += run
                 at += run + (data[at + run - 1] == QUOTE)
+        elif kind & BACKSLASHED:
+            while at < end:
+                if data[at] == BACKSLASH and at + 1 < end and (data[at + 1] == QUOTE or data[at + 1] == BACKSLASH):
+                    at += 1
+                out[size] = data[at]
+                size += 1
+                at += 1
         else:
             copy(out, size, data, at, end - at)
             size += end - at

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from pipeline.sources.kernels.constants import QUOTE, SPACE
+from pipeline.sources.kernels.constants import BACKSLASH, QUOTE, SPACE
 from transforms.kernels.toolkit import Bytes, below32, copy, helper, match32, trailing_zeros
 
-BACKSLASH, LETTER_U = b"\\u"
+LETTER_U = ord("u")
 
 _DIGITS = np.array([int(chr(byte), 16) if byte in b"0123456789abcdefABCDEF" else -1 for byte in range(256)], np.int8)
 _MEANINGS = np.zeros(256, np.uint8)
