@@ -98,7 +98,6 @@ def _empty_shard(workspace: Workspace, settings: Settings, results: Results, spl
 def _figures(results: Results, files: list[dict[str, Any]], output_type: str) -> Manifest:
     inputs = results.inputs.values()
     alignments = [(description["name"], figures.pop("alignment", {})) for description, figures in inputs]
-    doubts = [f"{one['name']}: {one['read_as']['warning']}" for one, _ in inputs if "warning" in one.get("read_as", ())]
     total = stats.combine(figures for _, figures in inputs)
     shards = {name: _entries(files, name, output_type) for name in results.splits}
     return {
@@ -107,7 +106,7 @@ def _figures(results: Results, files: list[dict[str, Any]], output_type: str) ->
         "reasons": dict(Counter(total.pop("reasons", {})).most_common()),
         "splits": {name: {"rows": sum(file["rows"] for file in own), "shards": own} for name, own in shards.items()},
         "rejects": _entries(files, REJECTS, "parquet"),
-        "warnings": doubts + gates.misalignment_warnings(alignments),
+        "warnings": gates.misalignment_warnings(alignments),
         "inputs": [
             description | {"counts": figures["counts"], "reasons": figures.get("reasons", {})}
             for description, figures in inputs

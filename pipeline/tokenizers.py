@@ -8,8 +8,9 @@ from typing import Any
 from pipeline.storage import absolute, is_remote, store_for
 from transforms.encoders.base import Encoder
 from transforms.encoders.hub import tokenizer_files
-from transforms.encoders.loading import Tokenizer, temporary_folder
+from transforms.encoders.loading import Tokenizer
 from transforms.errors import ConfigError
+from transforms.lazy import temporary_folder
 from transforms.recipe import Recipe
 
 

@@ -42,12 +42,17 @@ def describe_segments(manifest: Manifest, row: Mapping[str, Any]) -> dict[str, A
     for segment, (_, closing) in zip(segments, markers, strict=True):
         segment["text"] = encoder.decode([segment["ids"]], keep_special=True)[0]
         if segment["removed"] and (text := row.get(segment["name"])) is not None:
-            segment["removed_text"] = _removed_text(encoder, recipe, text, segment, closing)
+            is_last = segment is segments[-1]
+            segment["removed_text"] = _removed_text(encoder, recipe, text, segment, closing, is_last)
     return {"segments": segments, "undecoded": None}
 
 
-def _removed_text(encoder: Encoder, recipe: Recipe, text: str, segment: Mapping[str, Any], closing: Ids) -> str:
+def _removed_text(
+    encoder: Encoder, recipe: Recipe, text: str, segment: Mapping[str, Any], closing: Ids, is_last: bool
+) -> str:
     ids = segment_tokenizer(recipe, encoder)(next(text_chunks([text]))).flat.tolist()
+    if not is_last and ids[-1:] == [encoder.trailing_space_id]:  # It merged with the space before the next label.
+        ids.pop()
     # A cut at the row's tail takes the closing markers too, and those are not part of the text.
     kept = tuple(segment["ids"])
     closed = max(count for count in range(len(closing) + 1) if kept[len(kept) - count :] == closing[:count])

@@ -22,9 +22,8 @@ from pipeline.storage import is_remote, store_for
 from pipeline.storage.checksum import checksum
 from pipeline.workspace import Workspace, short
 from transforms.columns import column_types
-from transforms.encoders.loading import temporary_folder
 from transforms.errors import TercetError
-from transforms.lazy import once
+from transforms.lazy import once, temporary_folder
 
 DOWNLOAD_BYTES = 1 << 24
 _downloads = once(temporary_folder)

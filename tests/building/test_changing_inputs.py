@@ -2,11 +2,13 @@
 
 import contextlib
 import os
+import pickle
 import random
 import threading
 from pathlib import Path
 
 import pytest
+from tokenizers import Tokenizer, models
 
 from pipeline import build, plan
 from pipeline.sources import delimited, parquet
@@ -14,6 +16,7 @@ from pipeline.storage import local
 from tests.support import data_bytes, read_split, triples, write_parquet
 from transforms import TercetError
 from transforms.cache import source_digest
+from transforms.encoders.loading import find_tokenizer
 from transforms.errors import InputError
 
 
@@ -196,3 +199,23 @@ def test_inputs_that_change_during_builds_never_spoil_a_later_one(folder, monkey
             build("in", f"out{night}", **options)
             assert data_bytes(f"out{night}") == data_bytes("fresh")
     assert False in outcomes
+
+
+def test_a_tokenizer_that_is_edited_while_it_loads_is_not_remembered_under_its_old_key(folder, monkeypatch):
+    monkeypatch.setenv("TERCET_CACHE", str(folder / "cache"))
+    path = folder / "words.json"
+
+    def define(*words):
+        tokenizer = Tokenizer(models.WordLevel({word: index for index, word in enumerate(["?", *words])}, "?"))
+        tokenizer.save(str(path))
+
+    define("rain", "snow")
+    found = find_tokenizer(path)
+    assert found.key
+    copy = pickle.loads(pickle.dumps(found))
+    define("snow", "rain")
+    assert found.load().encode(["rain"]).to_pylist() == [[1]]
+    with pytest.raises(TercetError, match="changed while it was in use"):
+        copy.load()
+    define("rain", "snow")
+    assert find_tokenizer(path).load().encode(["rain"]).to_pylist() == [[1]]

@@ -1,7 +1,6 @@
 """The encoder for a hub model or model folder, with either engine."""
 
 import itertools
-from pathlib import Path
 
 from transforms.encoders.base import Encoder
 from transforms.encoders.hf_engine import PythonEngine, TokenizersEngine
@@ -15,7 +14,7 @@ from transforms.ragged import Ragged
 class HfEncoder(Encoder):
     """The model's own ids. `model_file` chooses the sentencepiece engine, and None the transformers one."""
 
-    def __init__(self, model: HfModel, model_file: Path | None) -> None:
+    def __init__(self, model: HfModel, model_file: str | None) -> None:
         facts = model.facts
         self.name, self.vocab_size, self.special_tokens = model.name, facts.vocab_size, facts.special
         self.unknown_id, self.pad_id = facts.unknown[1] if facts.unknown else None, facts.pad_id
@@ -26,7 +25,7 @@ class HfEncoder(Encoder):
         self._engine: SentencePieceModel | TokenizersEngine | PythonEngine
         if model_file:
             renumbering = Renumbering(model.key, model.vocabulary, facts.markers)
-            self._engine = SentencePieceModel(model_file.read_bytes(), f"{model.name}/{model_file.name}", renumbering)
+            self._engine = SentencePieceModel(model.files[model_file], f"{model.name}/{model_file}", renumbering)
             whole |= facts.added
             self._added = {token_id: token for token, token_id in facts.added.items()}
         else:

@@ -7,11 +7,11 @@ import os
 import sys
 import threading
 import warnings
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from transforms.errors import ConfigError
+from transforms.lazy import temporary_folder
 
 VERBOSITY = "TRANSFORMERS_VERBOSITY"
 # What `silence` changes belongs to the whole process, so two threads must not restore each other's settings.
@@ -33,7 +33,10 @@ def silence() -> Iterator[None]:
             logger.setLevel(level)
 
 
-def load_auto(folder: Path, name: str) -> Any:
+def load_auto(files: Mapping[str, bytes], name: str) -> Any:
+    folder = temporary_folder()
+    for file, content in files.items():
+        (folder / file).write_bytes(content)
     with silence():
         from transformers import AutoTokenizer
 

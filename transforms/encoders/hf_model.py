@@ -4,7 +4,6 @@ import importlib.metadata
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from transforms.cache import prepared
@@ -51,12 +50,12 @@ class ModelFacts:
 
 
 class HfModel:
-    """`files` lie in one folder. A lone tokenizer file is given as "tokenizer.json", whatever its name."""
+    """`files` has the content of each, by name. A lone tokenizer file is given as "tokenizer.json", whatever its name."""
 
-    def __init__(self, name: str, files: Mapping[str, Path], content_key: str, as_metricx: bool) -> None:
-        self.name, self._files, self._as_metricx = name, files, as_metricx
+    def __init__(self, name: str, files: Mapping[str, bytes], content_key: str, as_metricx: bool) -> None:
+        self.name, self.files, self._as_metricx = name, files, as_metricx
         self.key = (content_key, as_metricx, *map(importlib.metadata.version, ["transformers", "tokenizers"]))
-        self.auto = once(lambda: load_auto(next(iter(files.values())).parent, name))
+        self.auto = once(lambda: load_auto(files, name))
         self._described = once(self._describe)
         self.facts = prepared("facts", self.key, lambda: self._described()[0])
 
@@ -73,12 +72,12 @@ class HfModel:
         return ids | {token["content"]: token["id"] for token in definition["added_tokens"]}
 
     def _settings(self, file: str) -> dict[str, Any]:
-        return json.loads(self._files[file].read_bytes()) if file in self._files else {}
+        return json.loads(self.files[file]) if file in self.files else {}
 
     def _describe(self) -> tuple[ModelFacts, str]:
         try:
             definition, settings = self._settings("tokenizer.json"), self._settings("tokenizer_config.json")
-            if list(self._files) == ["tokenizer.json"] or self._is_plain(definition, settings):
+            if list(self.files) == ["tokenizer.json"] or self._is_plain(definition, settings):
                 return _facts_of_definition(definition, settings), self._serialized(definition)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise ConfigError(f"the tokenizer files of {self.name} are damaged: {error!r}") from error
@@ -87,28 +86,28 @@ class HfModel:
         definition = json.loads(backend.to_str()) if backend else {}
         family = type(auto).__name__.removesuffix("Fast").replace("MT5", "T5")
         if definition and family in MODEL_FILES and self._can_settle(family, settings):
-            definition = settled(definition, self._files, family, self._as_metricx)
+            definition = settled(definition, self.files, family, self._as_metricx)
         with silence():
             return _facts_of_auto(auto, definition), self._serialized(definition)
 
     def _can_settle(self, family: str, settings: Mapping[str, Any]) -> bool:
-        if "tokenizer.json" in self._files:
+        if "tokenizer.json" in self.files:
             return True
         # Only releases after MetricX's know the setting that leaves the first word unmarked.
         marks_first_word = self._as_metricx or settings.get("add_prefix_space") is not False
-        return MODEL_FILES[family] in self._files and marks_first_word
+        return MODEL_FILES[family] in self.files and marks_first_word
 
     def _serialized(self, definition: Definition) -> str:
         is_unigram = isinstance(definition.get("model", {}).get("vocab"), list)
-        if self._as_metricx and is_unigram and "tokenizer.json" in self._files:
-            definition = with_parsed_scores(definition, self._files["tokenizer.json"])
+        if self._as_metricx and is_unigram and "tokenizer.json" in self.files:
+            definition = with_parsed_scores(definition, self.files["tokenizer.json"])
         return json.dumps(definition)
 
     def _is_plain(self, definition: Definition, settings: Mapping[str, Any]) -> bool:
         config = self._settings("config.json")
         expected = PLAIN_CLASSES.get(config.get("model_type", ""))
         settings = {**self._settings("special_tokens_map.json"), **settings}
-        if not expected or not definition or "added_tokens.json" in self._files:
+        if not expected or not definition or "added_tokens.json" in self.files:
             return False
         special = {token["content"] for token in definition["added_tokens"] if token["special"]}
         named = settings.get("tokenizer_class") or config.get("tokenizer_class") or expected

@@ -6,7 +6,6 @@ They are settled here, from the model's files, so that ids do not depend on the 
 import base64
 import json
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from transforms.encoders.model_proto import parse_model
@@ -47,11 +46,11 @@ def charsmap_of(definition: Definition) -> bytes:
     return base64.b64decode(normalizers[0].get("precompiled_charsmap") or "") if normalizers else b""
 
 
-def settled(loaded: Definition, files: Mapping[str, Path], family: str, as_metricx: bool) -> Definition:
+def settled(loaded: Definition, files: Mapping[str, bytes], family: str, as_metricx: bool) -> Definition:
     """`loaded` is what the installed transformers made of the files, of which the markers and added tokens stay."""
     if "tokenizer.json" not in files:
         return _converted(loaded, files[MODEL_FILES[family]], as_metricx)
-    written = json.loads(files["tokenizer.json"].read_bytes())
+    written = json.loads(files["tokenizer.json"])
     definition = loaded | {part: written.get(part) for part in ("normalizer", "pre_tokenizer", "model")}
     # Version 4, which COMET and MetricX need, runs the file as it is written. Version 5 splits at any whitespace.
     if family == T5_CLASS and not as_metricx and spacing_of(definition):
@@ -59,19 +58,19 @@ def settled(loaded: Definition, files: Mapping[str, Path], family: str, as_metri
     return definition
 
 
-def with_parsed_scores(definition: Definition, path: Path) -> Definition:
+def with_parsed_scores(definition: Definition, written: bytes) -> Definition:
     """Version 4 leaves a tokenizer.json to `tokenizers`, whose parser moves the last bit of a quarter of the scores."""
     from tokenizers import Tokenizer
 
     try:
-        parsed = Tokenizer.from_file(str(path))
+        parsed = Tokenizer.from_buffer(written)
     except Exception as error:  # The library raises nothing narrower.
-        raise ConfigError(f"{path} is damaged: {error}") from error
+        raise ConfigError(f"the model's tokenizer.json is damaged: {error}") from error
     return definition | {"model": json.loads(parsed.to_str())["model"]}
 
 
-def _converted(loaded: Definition, path: Path, as_metricx: bool) -> Definition:
-    proto = parse_model(path.read_bytes(), str(path))
+def _converted(loaded: Definition, model_file: bytes, as_metricx: bool) -> Definition:
+    proto = parse_model(model_file, "the model's .model file")
     # Some releases keep a model's user-defined pieces whole. To 4.30.2 and the latest they are pieces like any other.
     pieces = {piece.piece for piece in proto.pieces}
     added = [token for token in loaded["added_tokens"] if token["special"] or token["content"] not in pieces]

@@ -1,12 +1,9 @@
 """From what a user names as the tokenizer to its files, and from those to an encoder."""
 
-import atexit
 import dataclasses
 import functools
 import json
 import os
-import shutil
-import tempfile
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -17,7 +14,7 @@ from transforms.cache import digest
 from transforms.encoders import hub
 from transforms.encoders.base import Encoder
 from transforms.encoders.legacy_metadata import read_feature, text_features
-from transforms.errors import ConfigError, suggestion
+from transforms.errors import ConfigError, TercetError, suggestion
 
 ENGINES = ("sentencepiece", "transformers")
 
@@ -40,10 +37,21 @@ class Tokenizer:
     packed: Mapping[str, bytes] | None = dataclasses.field(default=None, repr=False)
 
     @functools.cached_property
+    def contents(self) -> Mapping[str, bytes]:
+        """Read once, so that the keys and all that is kept under them come from the same bytes."""
+        if self.packed:
+            return {name: zlib.decompress(data) for name, data in self.packed.items()}
+        return {name: path.read_bytes() for name, path in self.files.items()}
+
+    @functools.cached_property
     def content_key(self) -> str:
-        contents = self.packed or {name: path.read_bytes() for name, path in self.files.items()}
-        unpacked = map(zlib.decompress, contents.values()) if self.packed else contents.values()
-        return digest(list(contents) if self.kind == "hf" else [], *unpacked)
+        return self._digest()
+
+    def _digest(self) -> str:
+        return digest(list(self.contents) if self.kind == "hf" else [], *self.contents.values())
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "contents"}
 
     @functools.cached_property
     def key(self) -> str:
@@ -54,30 +62,26 @@ class Tokenizer:
 
     def portable(self) -> "Tokenizer":
         """A copy that carries its files, for workers that can reach neither this disk nor the hub."""
-        packed = self.packed or {name: zlib.compress(path.read_bytes(), 1) for name, path in self.files.items()}
+        packed = self.packed or {name: zlib.compress(content, 1) for name, content in self.contents.items()}
         return dataclasses.replace(self, packed=packed, pretrained=self.pretrained and self.pretrained.portable())
 
     def load(self) -> Encoder:
-        encoder = self._load(self._unpack() if self.packed else self.files)
+        if "contents" not in vars(self) and self.content_key != self._digest():  # A copy has only the key.
+            raise TercetError(f"the files of tokenizer {self.name} changed while it was in use. Run the job again.")
+        encoder = self._load()
         encoder.source = self
         return encoder
 
-    def _unpack(self) -> dict[str, Path]:
-        folder = temporary_folder()
-        for name, data in (self.packed or {}).items():
-            (folder / name).write_bytes(zlib.decompress(data))
-        return {name: folder / name for name in self.files}
-
-    def _load(self, files: Mapping[str, Path]) -> Any:
+    def _load(self) -> Any:
         from transforms.encoders import hf_encoder, hf_model, legacy, options, sentencepiece_encoder
 
         if self.kind == "hf":
-            model = hf_model.HfModel(self.name, files, self.content_key, self.as_metricx)
+            model = hf_model.HfModel(self.name, self.contents, self.content_key, self.as_metricx)
             if self.engine == "sentencepiece" and model.facts.rewrites_text:
                 raise ConfigError(f"{self.name} changes text before SentencePiece sees it. Use --engine transformers.")
             by_library = (self.engine or self.preferred_engine) == "sentencepiece" and not model.facts.rewrites_text
-            return hf_encoder.HfEncoder(model, files[self.model_file] if by_library and self.model_file else None)
-        (content,) = (path.read_bytes() for path in files.values())
+            return hf_encoder.HfEncoder(model, self.model_file if by_library else None)
+        (content,) = self.contents.values()
         if self.kind == "model":
             return sentencepiece_encoder.ModelFileEncoder(content, self.name)
         if self.kind == "options":
@@ -88,13 +92,6 @@ class Tokenizer:
         if self.pretrained:
             return legacy.PretrainedEncoder(feature, self.pretrained.load())  # type: ignore[arg-type]
         return legacy.VocabularyEncoder(feature)
-
-
-def temporary_folder() -> Path:
-    """A folder that lasts as long as the process, for files that are read lazily."""
-    folder = Path(tempfile.mkdtemp(prefix="tercet-"))
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return folder
 
 
 def load_encoder(
