@@ -50,7 +50,7 @@ class ModelFacts:
 
 
 class HfModel:
-    """`files` has the content of each, by name. A lone tokenizer file is given as "tokenizer.json", whatever its name."""
+    """`files` has the contents by name. A lone tokenizer file is given as "tokenizer.json", whatever its own name."""
 
     def __init__(self, name: str, files: Mapping[str, bytes], content_key: str, as_metricx: bool) -> None:
         self.name, self.files, self._as_metricx = name, files, as_metricx
