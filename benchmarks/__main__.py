@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.harness import ROOT, Bench
-from pipeline.threads import usable_cores
+from pipeline.parallel import usable_cores
 
 # Each is a module with `run(bench)`, which yields rows.
 SUITES = ("encoders", "interfaces", "builds", "layouts", "file_types", "rebuilds", "scaling", "loader", "parity")

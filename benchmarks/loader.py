@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from benchmarks.harness import XLMR, Bench, Row, Timing, call
 from pipeline import open_dataset
-from pipeline.loader.split import Split
+from pipeline.reading.loader.split import Split
 
 BATCH_SIZE = 32
 
@@ -30,10 +30,10 @@ assert sum(len(batch["labels"]) for batch in batches) == len(rows)
 print(time.perf_counter() - started)
 """
 _REPORT = """
-import json, sys, time, pipeline.manifest
+import json, sys, time, pipeline.format.manifest
 manifest = json.load(open(sys.argv[1]))
 started = time.perf_counter()
-from pipeline.report import render_report
+from pipeline.publishing.report import render_report
 render_report(manifest, manifest, [])
 print(time.perf_counter() - started)
 """

@@ -15,7 +15,7 @@ import torch
 from scipy.stats import kendalltau, spearmanr
 
 from pipeline import open_dataset
-from pipeline.loader.split import Split
+from pipeline.reading.loader.split import Split
 from transforms import ConfigError, TercetError
 
 WIDTH, BUCKETS = 32, 1 << 14  # Ids share embeddings, which keeps the table small.

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pipeline.builder import build
-    from pipeline.dataset import open_dataset
-    from pipeline.loader.collator import Collator
+    from pipeline.reading.dataset import open_dataset
+    from pipeline.reading.loader.collator import Collator
 
 __version__ = "0.1.0"
 __all__ = ["Collator", "build", "open_dataset"]

@@ -5,23 +5,23 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
-from pipeline import tokenizers
-from pipeline.commit import commit, recall_summary
-from pipeline.conclude import Summary, passed
-from pipeline.config import configure
-from pipeline.header import make_header
-from pipeline.job import Job
-from pipeline.lock import locked
-from pipeline.manifest import find_manifest
-from pipeline.options import Config
-from pipeline.overwrite import remember_inputs
-from pipeline.plan import make_plan, make_units
-from pipeline.preview import preview
-from pipeline.progress import progress_bar
-from pipeline.runners import Runner, choose_runner, import_beam
-from pipeline.stages import first_tasks
+from pipeline.config import tokenizer as tokenizers
+from pipeline.config.configure import configure
+from pipeline.config.options import Config
+from pipeline.format.lock import locked
+from pipeline.format.manifest import find_manifest
+from pipeline.format.workspace import Workspace
+from pipeline.planning.dry_run import preview
+from pipeline.planning.header import make_header
+from pipeline.planning.job import Job
+from pipeline.planning.plan import make_plan, make_units
+from pipeline.publishing.commit import commit, recall_summary
+from pipeline.publishing.results import Summary, passed
+from pipeline.reading.overwrite import remember_inputs
+from pipeline.runners.runner import Runner, choose_runner, import_beam
 from pipeline.storage import absolute
-from pipeline.workspace import Workspace
+from pipeline.workers.passes import first_tasks
+from pipeline.workers.progress import progress_bar
 from transforms.cache import digest
 from transforms.errors import ConfigError, StoreError
 
@@ -74,7 +74,7 @@ def _build(config: Config, quiet: bool) -> Summary:
         if runner.in_process and not fingerprint and all(task.receipt for task in tasks):
             return commit(job, header, tasks)  # Starting Beam would take longer than all the rest.
         import_beam()
-        from pipeline.graph import BuildDataset
+        from pipeline.beam.build_steps import BuildDataset
 
         with progress_bar(job, runner.in_process and not quiet):
             graph = BuildDataset(job, header, tasks, fingerprint, spread=not runner.in_process)

@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from pipeline.sources import parquet
-from pipeline.sources.base import File, Source
+from pipeline.sources.file_types import parquet
+from pipeline.sources.source import File, Source
 from pipeline.storage import store_for
-from transforms.records import BATCH_BYTES, MAX_BATCH_ROWS, slices
+from transforms.rows.records import BATCH_BYTES, MAX_BATCH_ROWS, slices
 
 SMALL, LARGE, LARGE_BYTES = 20_000, 200, 100_000
 

@@ -13,7 +13,7 @@ from apache_beam.testing.util import assert_that, equal_to
 
 from pipeline import build, open_dataset
 from pipeline.beam import ReadShards, WriteDataset
-from pipeline.verify import verify
+from pipeline.reading.verify import verify
 from tests.support import ROOT, T5, read_rejects, read_split, triples, write_parquet
 from transforms import ConfigError
 from transforms.beam import PrepareTriples

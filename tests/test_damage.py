@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from pipeline import build, open_dataset
-from pipeline.loader import shard as shard_module
+from pipeline.reading.loader import shard as shard_module
 from tests.support import WORDS, triples, write_parquet
 from tests.test_loader import legacy_tokenizer
 

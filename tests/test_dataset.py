@@ -12,9 +12,9 @@ import numpy as np
 import pytest
 from moto.server import ThreadedMotoServer
 
-import pipeline.dataset
+import pipeline.reading.dataset
 from pipeline import build, open_dataset
-from pipeline.manifest import seal
+from pipeline.format.manifest import seal
 from tests.support import read_split, triples, write_parquet
 from transforms import ConfigError, TercetError
 
@@ -113,7 +113,7 @@ def test_an_open_dataset_outlives_a_rebuild(tmp_path):
 
 
 def test_a_rebuild_during_opening_gives_the_new_dataset(tmp_path, monkeypatch):
-    read_manifest = pipeline.dataset.read_manifest
+    read_manifest = pipeline.reading.dataset.read_manifest
 
     def read_then_rebuild(workspace):
         monkeypatch.undo()
@@ -122,7 +122,7 @@ def test_a_rebuild_during_opening_gives_the_new_dataset(tmp_path, monkeypatch):
         return manifest
 
     out = make(tmp_path)
-    monkeypatch.setattr(pipeline.dataset, "read_manifest", read_then_rebuild)
+    monkeypatch.setattr(pipeline.reading.dataset, "read_manifest", read_then_rebuild)
     assert open_dataset(out)["train"].to_table().equals(read_split(out))
 
 

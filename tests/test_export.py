@@ -13,7 +13,7 @@ import transformers
 from pandas._libs.parsers import STR_NA_VALUES
 
 from pipeline import build, open_dataset
-from pipeline.workspace import Workspace
+from pipeline.format.workspace import Workspace
 from tests.support import XLMR, triples, write_parquet
 
 AWKWARD = [

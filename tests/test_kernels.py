@@ -14,10 +14,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support import ROOT
-from transforms import memo, texts
-from transforms.kernels.constants import BLANK, FINE, NOT_UTF8
-from transforms.native import kernels
-from transforms.ragged import Ragged
+from transforms.arrays import texts
+from transforms.arrays.ragged import Ragged
+from transforms.encoders import memo
+from transforms.native.kernels.constants import BLANK, FINE, NOT_UTF8
+from transforms.native.loader import kernels
 
 EDGE_BYTES = [0x20, 0x41, 0x80, 0x8F, 0x90, 0x9F, 0xA0, 0xBF, 0xC0, 0xC2, 0xDF, 0xE0, 0xED, 0xEF, 0xF0, 0xF4, 0xF5]
 nearly_utf8 = st.lists(
@@ -66,7 +67,9 @@ def test_hashes_are_xxh64(rows, seed):
 
 def test_a_kernel_refuses_an_array_of_the_wrong_type():
     with pytest.raises(TypeError, match="contiguous int64"):
-        kernels("transforms.kernels.texts").hash_texts(np.zeros(1, np.uint8), np.zeros(2, np.int32), 1, np.zeros(1))
+        kernels("transforms.native.kernels.texts").hash_texts(
+            np.zeros(1, np.uint8), np.zeros(2, np.int32), 1, np.zeros(1)
+        )
 
 
 class Counting:
@@ -104,7 +107,7 @@ def test_each_distinct_text_is_tokenized_once_across_batches(monkeypatch):
 
 
 HASH = """
-from transforms.ragged import Ragged
+from transforms.arrays.ragged import Ragged
 print(Ragged.from_bytes([b"rain"]).hashes()[0])
 """
 
@@ -125,12 +128,13 @@ def test_kernels_compile_while_numba_is_disabled(tmp_path):
 def test_a_kernel_that_cannot_be_linked_is_an_error(tmp_path):
     code = """
 import llvmlite.binding as llvm
-from transforms import TercetError, native
-from transforms.kernels import toolkit
+from transforms import TercetError
+from transforms.native import loader as native
+from transforms.native.kernels import toolkit
 source = "declare i64 @nowhere() define i64 @f() { %a = call i64 @nowhere() ret i64 %a }"
 toolkit.compile_kernels = lambda _, machine: [("f", "f", [], machine.emit_object(llvm.parse_assembly(source)))]
 try:
-    native.kernels("transforms.kernels.rows").f()
+    native.kernels("transforms.native.kernels.rows").f()
 except TercetError as error:
     print(error)
 """
@@ -140,9 +144,9 @@ except TercetError as error:
 def test_the_cache_key_follows_numba_and_the_loader_without_importing_numba(tmp_path):
     code = """
 import sys
-from transforms import native
+from transforms.native import loader as native
 native.cached = lambda name, key, make: print(key) or []
-native.kernels("transforms.kernels.rows")
+native.kernels("transforms.native.kernels.rows")
 assert "numba" not in sys.modules
 """
     shutil.copytree(ROOT / "transforms", tmp_path / "transforms")

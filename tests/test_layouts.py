@@ -13,9 +13,9 @@ from transformers import AutoTokenizer
 
 from tests.encoders.material import MISTRAL, model_file, seeded_texts
 from tests.support import BERT, GPT2, T5, XLMR, triples
-from transforms import ConfigError, Preprocessor, load_encoder, truncation
+from transforms import ConfigError, Preprocessor, load_encoder
 from transforms.encoders.loading import find_tokenizer
-from transforms.layouts import LAYOUTS
+from transforms.layouts import LAYOUTS, truncation
 
 encoder_for = functools.cache(load_encoder)
 auto = functools.cache(AutoTokenizer.from_pretrained)

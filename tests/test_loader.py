@@ -12,8 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline import Collator, build, open_dataset
-from pipeline.loader.batches import picker
-from pipeline.loader.epoch import Sampling, plan_epoch
+from pipeline.reading.loader.batches import picker
+from pipeline.reading.loader.epoch import Sampling, plan_epoch
 from tests.support import GPT2, SHARED, T5, WORDS, needs_shared, triples, write_parquet
 from transforms import ConfigError
 

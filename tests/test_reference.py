@@ -14,7 +14,7 @@ from pipeline import build
 from tests.encoders.material import MISTRAL, library_ids, model_file
 from tests.support import SHARED, T5, XLMR, needs_shared, read_rejects, read_split, write_parquet
 from transforms import Preprocessor, SentencePieceEncoder, SentencePieceOptions, load_encoder
-from transforms.ragged import Ragged
+from transforms.arrays.ragged import Ragged
 
 pytestmark = needs_shared
 TRAPS = SHARED / "published/traps"

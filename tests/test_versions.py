@@ -15,7 +15,7 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 from tokenizers import Regex, Tokenizer, normalizers, pre_tokenizers
 
-from pipeline.wheel import write_wheel
+from pipeline.runners.wheel import write_wheel
 from tests.encoders.material import model_file, seeded_texts, t5_folder, train
 from tests.support import BERT, GPT2, ROOT, T5, XLMR, triples, write_parquet
 from transforms import cache, load_encoder

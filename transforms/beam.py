@@ -9,10 +9,10 @@ from apache_beam.metrics import Metrics
 
 from transforms.elements import prepare_elements
 from transforms.encoders.loading import Tokenizer
-from transforms.option import option_error, refuse_unknown
+from transforms.fields import parse_columns
+from transforms.options import option_error, refuse_unknown
 from transforms.prepare import preparer_for
 from transforms.recipe import Recipe
-from transforms.schema import parse_columns
 
 VALID, REJECTS = "valid", "rejects"
 NAMESPACE = "tercet"

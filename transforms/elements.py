@@ -9,16 +9,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from transforms import stats
-from transforms.columns import PROVENANCE, as_text, dataset_schema, map_columns, to_json
+from transforms.arrays.ragged import Ragged, arrow_of, numpy_of, strings_of
+from transforms.arrays.texts import plain
+from transforms.fields import candidates, fold
 from transforms.prepare import Prepared, Preparer
-from transforms.ragged import Ragged, arrow_of, numpy_of, strings_of
 from transforms.recipe import Recipe
-from transforms.records import Origin, Records, slices
-from transforms.rejects import as_json
-from transforms.schema import candidates, fold
-from transforms.texts import plain
-from transforms.values import column_of
+from transforms.rows import statistics as stats
+from transforms.rows.columns import PROVENANCE, as_text, dataset_schema, map_columns, to_json
+from transforms.rows.python_values import column_of
+from transforms.rows.records import Origin, Records, slices
+from transforms.rows.rejects import as_json
 
 ORIGIN_FILE, ORIGIN_ROW = PROVENANCE[:2]
 SPLIT = "split"

@@ -7,21 +7,21 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from transforms.assemble import Assembled, Assembler, segment_tokenizer
+from transforms.arrays.ragged import NO_ROWS, Ragged, arrow_of, numpy_of, strings_of
+from transforms.arrays.texts import plain
 from transforms.cache import digest
-from transforms.columns import Columns, as_text, carried_arrays, own_fields
 from transforms.encoders.base import Encoder
 from transforms.encoders.loading import Tokenizer
+from transforms.encoders.memo import TextMemo
+from transforms.fields import FORMAT_TEXTS, SCORES
 from transforms.layouts import id_columns
-from transforms.memo import TextMemo
-from transforms.ragged import NO_ROWS, Ragged, arrow_of, numpy_of, strings_of
+from transforms.layouts.assemble import Assembled, Assembler, segment_tokenizer
 from transforms.recipe import MIXED, Recipe
-from transforms.records import Origin, Records
-from transforms.rejects import reject_batch
-from transforms.schema import FORMAT_TEXTS, SCORES
-from transforms.split import FORMAT_SEED, assign_formats, assign_splits, chained_hashes
-from transforms.texts import plain
-from transforms.validate import Checked, check
+from transforms.rows.columns import Columns, as_text, carried_arrays, own_fields
+from transforms.rows.records import Origin, Records
+from transforms.rows.rejects import reject_batch
+from transforms.rows.splits import FORMAT_SEED, assign_formats, assign_splits, chained_hashes
+from transforms.rows.validate import Checked, check
 
 
 @dataclass(slots=True)

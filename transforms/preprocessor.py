@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from transforms.arrays.frame import Frame
+from transforms.arrays.ragged import Ragged
+from transforms.arrays.texts import plain
 from transforms.encoders.base import Encoder
-from transforms.frame import Frame
+from transforms.fields import SCORES
 from transforms.layouts import LAYOUTS
 from transforms.prepare import Preparer
-from transforms.ragged import Ragged
 from transforms.recipe import MIXED, Recipe
-from transforms.schema import SCORES
-from transforms.texts import plain
-from transforms.validate import check
-from transforms.values import column_of
+from transforms.rows.python_values import column_of
+from transforms.rows.validate import check
 
 
 class Preprocessor:

@@ -7,10 +7,10 @@ from typing import Any
 from transforms.encoders.legacy_metadata import LEVELS
 from transforms.encoders.loading import ENGINES, Tokenizer, find_tokenizer
 from transforms.errors import ConfigError
+from transforms.fields import FORMAT_TEXTS, MODE_LABELS
 from transforms.layouts import LAYOUTS
-from transforms.option import Declared, choice, count, flag, option, text
-from transforms.schema import FORMAT_TEXTS, MODE_LABELS
-from transforms.split import parse_fractions
+from transforms.options import Declared, choice, count, flag, option, text
+from transforms.rows.splits import parse_fractions
 
 MIXED = "mixed"
 

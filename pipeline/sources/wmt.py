@@ -4,8 +4,8 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 
-from pipeline.sources.base import File, Source
 from pipeline.sources.compression import COMPRESSED_SUFFIX
+from pipeline.sources.source import File, Source
 from transforms.errors import ConfigError
 
 _LP = r"(?P<lp>[^./]+-[^./]+)"

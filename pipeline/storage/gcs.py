@@ -14,9 +14,9 @@ from google.cloud.storage import Blob, Bucket, Client
 from google.cloud.storage.exceptions import DataCorruption, InvalidResponse
 from google.cloud.storage.retry import DEFAULT_RETRY
 
+from pipeline.parallel import thread_map
 from pipeline.storage.base import Entry
 from pipeline.storage.remote import CONNECTIONS, PART_BYTES, STATUS_FAULTS, Fault, Location, ObjectStore
-from pipeline.threads import thread_map
 
 # Shorter than a lease, so that a write which is being retried does not outlive the right to make it.
 RETRY = DEFAULT_RETRY.with_timeout(40)

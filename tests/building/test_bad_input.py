@@ -10,7 +10,7 @@ import pytest
 from pyarrow import feather
 
 from pipeline import build, open_dataset
-from pipeline.sources import parquet
+from pipeline.sources.file_types import parquet
 from tests.support import GPT2, command, data_bytes, read_split, run_process, triples, write_parquet
 
 
@@ -103,7 +103,7 @@ def test_a_fault_in_a_worker_prints_no_traceback(folder):
 @pytest.mark.parametrize("few_sources", [1, 100], ids=["packed", "apart"])
 def test_skipped_files_are_listed_and_leave_no_rows(folder, monkeypatch, dedupe, few_sources):
     monkeypatch.setattr(parquet, "PART_ROWS", 100)
-    monkeypatch.setattr("pipeline.plan.FEW_SOURCES", few_sources)
+    monkeypatch.setattr("pipeline.planning.plan.FEW_SOURCES", few_sources)
     write_parquet(folder / "later.parquet", triples(30, seed=1))  # The same rows as the damaged file starts with.
     for _ in range(2):
         summary = build(["cut.parquet", "pages.parquet", "later.parquet"], "out", skip_bad_files=True, dedupe=dedupe)

@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 from tokenizers import Tokenizer, models
 
-from pipeline import build, plan
-from pipeline.sources import delimited, parquet
+from pipeline import build
+from pipeline.planning import plan
+from pipeline.sources.file_types import delimited, parquet
 from pipeline.storage import local
 from tests.support import data_bytes, read_split, triples, write_parquet
 from transforms import TercetError

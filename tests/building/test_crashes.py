@@ -16,10 +16,10 @@ import datasets
 import pytest
 
 from pipeline import build, open_dataset
-from pipeline.lock import locked
+from pipeline.format.lock import locked
+from pipeline.format.workspace import Workspace
+from pipeline.reading.verify import verify
 from pipeline.storage.local import LocalStore
-from pipeline.verify import verify
-from pipeline.workspace import Workspace
 from tests.support import data_bytes, run_process, triples, write_parquet
 from transforms import TercetError
 

@@ -9,7 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipeline import build, header, plan
+from pipeline import build
+from pipeline.planning import header, plan
 from tests.encoders.material import train
 from tests.support import data_bytes, read_split, triples, write_parquet
 

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from pipeline.schedule import run_streams
+from pipeline.workers.pool import run_streams
 
 
 class Failing:

@@ -4,7 +4,8 @@ import datasets
 import pytest
 import xxhash
 
-from pipeline import build, hashes
+from pipeline import build
+from pipeline.workers import hash_files as hashes
 from tests.support import read_split, triples, write_parquet
 
 SHARES = "train=0.7,validation=0.2,test=0.1"

@@ -5,9 +5,9 @@ import itertools
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pipeline.manifest import data_files, read_manifest
+from pipeline.format.manifest import data_files, read_manifest
+from pipeline.format.workspace import Workspace
 from pipeline.storage import absolute, store_for
-from pipeline.workspace import Workspace
 
 
 def put_parquet(url, rows, **options):

@@ -14,8 +14,8 @@ import psutil
 import pytest
 
 from pipeline import build
-from pipeline.verify import verify
-from pipeline.wheel import PACKAGES
+from pipeline.reading.verify import verify
+from pipeline.runners.wheel import PACKAGES
 from tests.remote.support import assert_one_message, put_parquet, stored_bytes
 from tests.support import triples, write_parquet
 

@@ -10,9 +10,9 @@ from apache_beam.runners.dataflow import dataflow_runner
 from google.auth.credentials import AnonymousCredentials
 
 from pipeline import build
-from pipeline.lock import LockError
-from pipeline.verify import verify
-from pipeline.wheel import PACKAGES, write_wheel
+from pipeline.format.lock import LockError
+from pipeline.reading.verify import verify
+from pipeline.runners.wheel import PACKAGES, write_wheel
 from tests.remote.dataflow_server import DataflowServer, download, execute, install, run_installed, staged_files
 from tests.remote.support import assert_one_message, failing, put_parquet, stored_bytes
 from tests.support import ROOT, triples

@@ -5,10 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from pipeline import build, lock
-from pipeline.lock import LEASE, LockError, locked
-from pipeline.verify import verify
-from pipeline.workspace import Workspace
+from pipeline import build
+from pipeline.format import lock
+from pipeline.format.lock import LEASE, LockError, locked
+from pipeline.format.workspace import Workspace
+from pipeline.reading.verify import verify
 from tests.remote.loopback import CUT
 from tests.remote.support import assert_one_message, failing, put_parquet, stored_bytes
 from tests.support import command, triples

@@ -5,10 +5,13 @@ import sys
 
 import pytest
 
-from pipeline import beam_options, build, graph, parcel, wheel
-from pipeline.config import configure
-from pipeline.lock import LockError
-from pipeline.runners import Runner, choose_runner
+from pipeline import build
+from pipeline.beam import build_steps as graph
+from pipeline.config.configure import configure
+from pipeline.format.lock import LockError
+from pipeline.runners import beam_options, wheel
+from pipeline.runners import shipping as parcel
+from pipeline.runners.runner import Runner, choose_runner
 from tests.remote.support import assert_one_message, stored_bytes
 from tests.support import run_process, triples, write_parquet
 from transforms.errors import ConfigError, InputError, StoreError
@@ -30,7 +33,8 @@ def source(tmp_path):
 def test_with_no_options_beam_is_not_imported():
     script = """
 import sys
-from pipeline import config, runners
+from pipeline.config import configure as config
+from pipeline.runners import runner as runners
 assert runners.choose_runner(config.configure({"paths": "in", "out": "out"})).in_process
 assert "apache_beam" not in sys.modules
 """

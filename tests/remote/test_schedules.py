@@ -5,7 +5,7 @@ import subprocess
 
 from google.cloud.dataflow_v1beta3 import LaunchFlexTemplateRequest
 
-from pipeline.verify import verify
+from pipeline.reading.verify import verify
 from tests.support import ROOT, triples, write_parquet
 
 

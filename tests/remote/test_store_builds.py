@@ -5,8 +5,8 @@ import random
 import pytest
 
 from pipeline import build, open_dataset
+from pipeline.reading.verify import verify
 from pipeline.storage import ranges
-from pipeline.verify import verify
 from tests.remote.loopback import CUT
 from tests.remote.support import assert_one_message, failing, is_range, put_parquet, stored_bytes
 from tests.support import XLMR, read_split, triples, write_parquet

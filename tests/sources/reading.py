@@ -11,10 +11,11 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from pipeline.sources import aligned, decimals, delimited, jsonl
-from pipeline.sources.base import Dialect, File, Source
+from pipeline.sources.file_types import aligned, delimited, jsonl
+from pipeline.sources.source import Dialect, File, Source
+from pipeline.sources.text import decimals
 from pipeline.storage import store_for
-from transforms.schema import match_columns
+from transforms.fields import match_columns
 
 READERS = {"csv": delimited, "tsv": delimited, "jsonl": jsonl, "aligned": aligned}
 PUBLISHED = Path(__file__).parents[3] / "shared" / "published"

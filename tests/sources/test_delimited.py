@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from reading import PUBLISHED, needs_published, read_file
 
-from pipeline.sources import text
+from pipeline.sources.text import window as text
 from transforms.errors import ConfigError, InputError
 
 PROPERTY = settings(derandomize=True, deadline=None, max_examples=200, database=None)

@@ -6,8 +6,8 @@ import pyarrow as pa
 import pytest
 from reading import file_at, read_file
 
-from pipeline.sources import text
-from pipeline.sources.base import File
+from pipeline.sources.source import File
+from pipeline.sources.text import window as text
 from transforms.errors import ConfigError, InputError, StoreError
 
 TABLE = "src\tmt\n" + "The kettle sings.\tDer Kessel pfeift schön.\n" * 400

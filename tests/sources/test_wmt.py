@@ -1,7 +1,7 @@
 import pytest
 
 from pipeline.sources import wmt
-from pipeline.sources.base import File
+from pipeline.sources.source import File
 from pipeline.storage import Entry
 from transforms.errors import ConfigError
 

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from transforms.frame import Frame, Ids
-from transforms.ragged import Ragged
-from transforms.texts import text_chunks
+from transforms.arrays.frame import Frame, Ids
+from transforms.arrays.ragged import Ragged
+from transforms.arrays.texts import text_chunks
 
 if TYPE_CHECKING:
     from transforms.encoders.loading import Tokenizer

@@ -2,13 +2,13 @@
 
 import itertools
 
+from transforms.arrays.frame import Frame
+from transforms.arrays.ragged import Ragged
 from transforms.encoders.base import Encoder
 from transforms.encoders.hf_engine import PythonEngine, TokenizersEngine
 from transforms.encoders.hf_model import HfModel
 from transforms.encoders.splitting import around_tokens
 from transforms.encoders.spm import Renumbering, SentencePieceModel
-from transforms.frame import Frame
-from transforms.ragged import Ragged
 
 
 class HfEncoder(Encoder):

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from transforms.arrays.ragged import Ragged
 from transforms.cache import prepared
 from transforms.encoders.hf_model import HfModel
 from transforms.encoders.hf_pipeline import charsmap_of, spacing_of
+from transforms.encoders.memo import Tokenize
 from transforms.encoders.splitting import word_by_word
 from transforms.encoders.unigram import FastUnigram
 from transforms.encoders.unigram_tables import (
@@ -22,8 +24,6 @@ from transforms.encoders.unigram_tables import (
 )
 from transforms.errors import ConfigError
 from transforms.lazy import once
-from transforms.memo import Tokenize
-from transforms.ragged import Ragged
 
 
 class TokenizersEngine:

@@ -7,15 +7,15 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pyarrow as pa
 
+from transforms.arrays.frame import BARE, Frame
+from transforms.arrays.ragged import Ragged
+from transforms.arrays.texts import text_chunks
 from transforms.encoders.base import Encoder, FixedRows, Template
 from transforms.encoders.hf_encoder import HfEncoder
 from transforms.encoders.legacy_metadata import START, STOP, LegacyFeature
 from transforms.encoders.trie import build_trie, code_points, number_characters
-from transforms.frame import BARE, Frame
-from transforms.kernels import constants as c
-from transforms.native import kernels
-from transforms.ragged import Ragged
-from transforms.texts import text_chunks
+from transforms.native.kernels import constants as c
+from transforms.native.loader import kernels
 
 JOINERS = {"characters": "", "underscore": "_", "comma": ","}
 # Python lowercases the first to two characters, and the second by its place in the word.
@@ -69,7 +69,7 @@ class VocabularyEncoder(LegacyEncoder):
         characters[[*map(ord, codes)]] |= np.array([*codes.values()], np.int32) << c.FLAG_BITS
         if feature.lowercase:
             characters = characters[_lowercase()]
-        kernel = kernels("transforms.kernels.legacy").tokenize
+        kernel = kernels("transforms.native.kernels.legacy").tokenize
         self._verbatim, self._safe = (
             kernel.bind(characters, sys.maxunicode, nodes, node_ids, unknown_id, ids.get("", unknown_id), keep_empty)
             for node_ids in (verbatim_ids, safe_ids)

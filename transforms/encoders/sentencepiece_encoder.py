@@ -2,12 +2,12 @@
 
 from typing import Any
 
+from transforms.arrays.frame import BARE, Frame
+from transforms.arrays.ragged import Ragged
 from transforms.encoders.base import Encoder, Template
 from transforms.encoders.options import SentencePieceOptions
 from transforms.encoders.splitting import around_tokens
 from transforms.encoders.spm import SentencePieceModel
-from transforms.frame import BARE, Frame
-from transforms.ragged import Ragged
 
 
 class ModelFileEncoder(Encoder):

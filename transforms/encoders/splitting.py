@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from transforms.frame import BARE
-from transforms.memo import TextMemo, Tokenize
-from transforms.ragged import Ragged
+from transforms.arrays.frame import BARE
+from transforms.arrays.ragged import Ragged
+from transforms.encoders.memo import TextMemo, Tokenize
 
 CHUNK_BYTES = 1 << 18
 

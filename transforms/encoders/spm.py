@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 import sentencepiece
 
+from transforms.arrays.ragged import Ragged, offsets_of
 from transforms.cache import digest, prepared
+from transforms.encoders.memo import Tokenize
 from transforms.encoders.model_proto import BPE, CONTROL, NORMAL, UNIGRAM, UNKNOWN, UNUSED, USER_DEFINED, parse_model
 from transforms.encoders.splitting import word_by_word
 from transforms.encoders.unigram import FastUnigram
@@ -21,8 +23,6 @@ from transforms.encoders.unigram_tables import (
 )
 from transforms.errors import ConfigError
 from transforms.lazy import once
-from transforms.memo import Tokenize
-from transforms.ragged import Ragged, offsets_of
 
 # Ties that the library settles by rounding. If a release rounds otherwise, these show it and the kernel is not used.
 TIE_PROBES = [

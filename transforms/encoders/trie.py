@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from transforms.kernels.constants import FREE, NODE_SIZE, PARENT
-from transforms.native import kernels
-from transforms.ragged import offsets_of
+from transforms.arrays.ragged import offsets_of
+from transforms.native.kernels.constants import FREE, NODE_SIZE, PARENT
+from transforms.native.loader import kernels
 
 
 def code_points(text: str) -> np.ndarray:
@@ -27,7 +27,7 @@ def build_trie(pieces: Sequence[str], codes: Mapping[str, int]) -> tuple[np.ndar
     offsets = offsets_of(np.array([len(key) for key in keys], np.int64))
     alphabet = max(codes.values(), default=0) + 1
     ends, stack = np.empty(len(keys), np.int64), np.empty(4 * len(keys) + 4, np.int64)
-    build = kernels("transforms.kernels.trie").build_trie
+    build = kernels("transforms.native.kernels.trie").build_trie
     capacity, used = len(labels) + 4 * alphabet, 0
     while not used:
         nodes = np.zeros((capacity, NODE_SIZE), np.int32)

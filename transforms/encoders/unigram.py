@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from transforms.arrays.ragged import NO_ROWS, Ragged, numpy_of, offsets_of
+from transforms.encoders.memo import Tokenize
 from transforms.encoders.unigram_tables import UnigramTables, charsmap_normalizer
-from transforms.kernels import constants as c
-from transforms.memo import Tokenize
-from transforms.native import kernels
-from transforms.ragged import NO_ROWS, Ragged, numpy_of, offsets_of
+from transforms.native.kernels import constants as c
+from transforms.native.loader import kernels
 
 # For each word size, which bytes of a 32-byte key belong to the word.
 KEY_MASKS = (np.tri(32, 32, -1, np.uint8) * 0xFF).view(np.uint64)
@@ -27,7 +27,7 @@ class _Workspace(threading.local):
         memory = np.zeros(8 * c.MEMO_ENTRIES + 8, np.uint64)
         memo = memory[-memory.ctypes.data % 64 // 8 :]  # So that an entry is exactly one cache line.
         size = c.MAX_WORD_CHARS + 2
-        self.kernel = kernels("transforms.kernels.unigram").tokenize.bind(
+        self.kernel = kernels("transforms.native.kernels.unigram").tokenize.bind(
             *(tables.characters, len(tables.characters) - 1, tables.replacements, tables.pairs, len(tables.pairs)),
             *(tables.nodes, tables.nodes.view(np.float32), tables.node_ids, tables.character_scores),
             *(tables.id_scores, tables.unknown_id, tables.byte_fallback),

@@ -12,7 +12,7 @@ import sentencepiece
 from transforms.encoders.model_proto import new_model
 from transforms.encoders.trie import build_trie, number_characters
 from transforms.errors import ConfigError
-from transforms.kernels import constants as c
+from transforms.native.kernels import constants as c
 
 MARK = "\u2581"
 UNKNOWN_PENALTY = 10

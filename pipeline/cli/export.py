@@ -1,0 +1,18 @@
+"""Write the texts of a dataset built with --keep-text as COMET's CSV or MetricX's JSON Lines."""
+
+import argparse
+import sys
+
+from pipeline.reading.export import TARGETS, export
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("dataset", metavar="OUT", help="the dataset's folder or URL")
+    parser.add_argument("--to", required=True, choices=TARGETS, help="the tool that will read the file")
+    parser.add_argument("--out", "-o", required=True, metavar="FILE", help="the file or URL to write")
+    parser.add_argument("--split", metavar="NAME", help="the split to export, if there are several")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    rows = export(arguments.dataset, arguments.to, arguments.out, arguments.split)
+    print(f"Wrote {rows:,} rows to {arguments.out}.", file=sys.stderr)

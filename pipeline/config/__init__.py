@@ -1,0 +1,1 @@
+"""Options, and the recipe files that hold them."""

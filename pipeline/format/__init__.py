@@ -1,0 +1,1 @@
+"""What lies in OUT: the manifest, shards, receipts and the lock."""

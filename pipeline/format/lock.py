@@ -1,0 +1,158 @@
+"""Keeps two builds out of one OUT.
+
+On a disk the operating system's lock decides, and it ends with its process. In an object store a lease decides, and
+it ends unless renewed. On both, the lease names its build, so one that has been replaced cannot commit.
+"""
+
+import contextlib
+import json
+import os
+import socket
+import threading
+import time
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, cast
+
+from pipeline.format.workspace import PRIVATE, Workspace
+from pipeline.storage.base import RemoteStore
+from transforms.errors import TercetError
+
+LEASE = f"{PRIVATE}/lease.json"
+LEASE_SECONDS = 60
+# A submitted job has to outlast the start of its workers, before which nothing renews its lease.
+DETACHED_LEASE_SECONDS = 30 * 60
+
+# The tokens of this process's builds. A process that outlives a build may have failed to release its lease.
+_running: set[str] = set()
+
+
+class LockError(TercetError):
+    """Another build has the dataset."""
+
+
+def taken_over(workspace: Workspace) -> LockError:
+    return LockError(f"another build has taken over {workspace.url}, so this one stops.")
+
+
+@dataclass(frozen=True)
+class Lease:
+    workspace: Workspace
+    token: str
+    holder: dict[str, Any]
+    detached: bool  # Whether the job goes on after the process that started it.
+
+    @property
+    def _seconds(self) -> float:
+        return DETACHED_LEASE_SECONDS if self.detached else LEASE_SECONDS
+
+    def renew(self) -> None:
+        """Raise `LockError` unless the dataset is still this build's."""
+        while True:
+            held, tag = _read(self.workspace)
+            if held.get("token") != self.token:
+                raise taken_over(self.workspace)
+            # Workers share the lease, and stores limit how often one object is written.
+            fresh = held["expires"] - time.time() > self._seconds * 0.8
+            if not self.workspace.is_remote or fresh or self._write(tag, time.time() + self._seconds):
+                return
+
+    @contextlib.contextmanager
+    def kept_alive(self) -> Iterator[None]:
+        stop = threading.Event()
+
+        def beat() -> None:
+            while not stop.wait(self._seconds / 4):
+                with contextlib.suppress(OSError, TercetError):  # If it is lost, the commit finds out.
+                    self.renew()
+
+        self.renew()
+        heart = threading.Thread(target=beat, daemon=True)
+        heart.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            heart.join()
+
+    def release(self) -> None:
+        """After this, workers that are still running cannot commit."""
+        with contextlib.suppress(OSError, TercetError):  # It runs out by itself.
+            while True:  # A worker may renew it in between.
+                held, tag = _read(self.workspace)
+                if held.get("token") != self.token or self._write(tag, 0):
+                    return
+
+    def _write(self, tag: str | None, expires: float) -> bool:
+        state = {"token": self.token if expires else None, "expires": expires, "detached": self.detached, **self.holder}
+        store, url, data = self.workspace.store, self.workspace.at(LEASE), json.dumps(state).encode()
+        if self.workspace.is_remote:
+            return cast(RemoteStore, store).swap(url, data, tag)
+        store.write(url, data)
+        return True
+
+
+@contextlib.contextmanager
+def locked(workspace: Workspace, detached: bool = False) -> Iterator[Lease]:
+    """Hold the dataset. A `detached` build that ends without an error leaves its lease for its job to release."""
+    holder = {"host": socket.gethostname(), "pid": os.getpid(), "pid_space": _pid_space()}
+    lease = Lease(workspace, uuid.uuid4().hex, holder, detached)
+    with contextlib.ExitStack() as stack:
+        _running.add(lease.token)
+        stack.callback(_running.remove, lease.token)
+        held, tag = _read(workspace)
+        free = not _is_alive(held) if workspace.is_remote else _lock_disk(workspace, stack)
+        # A write that the client retried can have succeeded and yet report a conflict.
+        won = free and (
+            lease._write(tag, time.time() + lease._seconds) or _read(workspace)[0].get("token") == lease.token
+        )
+        if not won:
+            raise LockError(_refusal(workspace))
+        release = stack.enter_context(contextlib.ExitStack())
+        release.callback(lease.release)
+        with lease.kept_alive() if not detached else contextlib.nullcontext():
+            yield lease
+        if detached:
+            release.pop_all()
+
+
+def _lock_disk(workspace: Workspace, stack: contextlib.ExitStack) -> bool:
+    import filelock
+
+    try:
+        stack.enter_context(filelock.FileLock(workspace.at(f"{PRIVATE}/lock"), blocking=False))
+    except filelock.Timeout:
+        return False
+    return True
+
+
+def _read(workspace: Workspace) -> tuple[dict[str, Any], str | None]:
+    """The lease and its tag. The tag is read first, so a swap on it fails if the lease has changed since."""
+    entry = workspace.store.stat(workspace.at(LEASE))
+    held = entry and workspace.read_json(LEASE)
+    return held if isinstance(held, dict) else {}, entry.tag if entry else None
+
+
+def _pid_space() -> str | None:
+    """Equal for two processes only if each can see the other's id. None where that cannot be told."""
+    with contextlib.suppress(OSError), open("/proc/sys/kernel/random/boot_id") as boot:
+        return boot.read().strip() + os.readlink("/proc/self/ns/pid")
+    return None
+
+
+def _is_alive(held: dict[str, Any]) -> bool:
+    if held.get("expires", 0) < time.time():
+        return False
+    can_see = not held["detached"] and held["pid_space"] is not None and held["pid_space"] == _pid_space()
+    if not can_see:
+        return True
+    return held["token"] in _running if held["pid"] == os.getpid() else os.path.exists(f"/proc/{held['pid']}")
+
+
+def _refusal(workspace: Workspace) -> str:
+    held = _read(workspace)[0]
+    who = f" (started by process {held['pid']} on {held['host']})" if "pid" in held else ""
+    wait = max(0, held.get("expires", 0) - time.time())
+    expiry = f" If it has died, its lock ends in {wait:.0f} seconds." if workspace.is_remote else ""
+    return f"another build is writing to {workspace.url}{who}. Try again when it has finished.{expiry}"

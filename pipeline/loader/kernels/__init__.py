@@ -1,1 +1,0 @@
-"""The loader's kernels. `transforms.native` compiles and loads them."""

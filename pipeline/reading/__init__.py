@@ -1,0 +1,1 @@
+"""Using a published dataset: opening, loading, inspecting, exporting and verifying it."""

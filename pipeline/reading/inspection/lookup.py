@@ -1,0 +1,161 @@
+"""Finds a dataset's summary, rows and rejects. The results are plain values, ready for JSON."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.format.manifest import Manifest, read_manifest
+from pipeline.format.workspace import FAILED, MANIFEST, REPORT, Workspace
+from pipeline.reading.inspection.segments import describe_segments
+from pipeline.reading.loader.shard import Shard, blaming_damage
+from pipeline.reading.loader.split import Split
+from pipeline.storage import absolute
+from pipeline.workers.own_rows import UNNAMED
+from transforms.arrays.ragged import numpy_of, strings_of
+from transforms.errors import ConfigError, listing, suggestion
+from transforms.rows.splits import DEFAULT_SPLIT
+
+Found = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Build:
+    """A published dataset, or what is kept of a build that failed a gate."""
+
+    workspace: Workspace
+    manifest: Manifest
+    later_failure: str | None  # Where a build that failed since is kept.
+
+    @property
+    def failed_gates(self) -> list[str]:
+        return self.manifest.get("failed_gates", [])
+
+
+def find_build(out: str, failed: bool) -> Build:
+    """The failed build if that is asked for, or if there is no other."""
+    published = Workspace(absolute(out))
+    failure = Workspace(published.at(FAILED))
+    has_published, has_failure = (bool(place.store.stat(place.at(MANIFEST))) for place in (published, failure))
+    if has_failure and (failed or not has_published):
+        return Build(failure, read_manifest(failure), None)
+    build = Build(published, read_manifest(published), failure.url if has_failure else None)
+    if failed and not build.failed_gates:
+        raise ConfigError(f"no build of {out} has failed a gate since it was published. Leave out --failed.")
+    return build
+
+
+def summary(build: Build) -> Found:
+    manifest = build.manifest
+    return {
+        "out": build.workspace.url,
+        **{key: manifest[key] for key in ("recipe", "tokenizer", "columns", "counts", "reasons", "overlap", "inputs")},
+        "splits": {name: split["rows"] for name, split in manifest["splits"].items()},
+        **{key: manifest["stats"].get(key, {}) for key in ("totals", "segments", "pairs")},
+        **{key: manifest[key] for key in ("skipped", "warnings", "notes")},
+        "report": build.workspace.at(REPORT),
+        "failed_gates": build.failed_gates,
+        "later_failure": build.later_failure,
+    }
+
+
+def row(build: Build, split_name: str | None, index: int) -> Found:
+    if build.failed_gates:
+        raise ConfigError("this build failed a gate, so only its rejects were kept. Use --rejects or --origin.")
+    splits = build.manifest["splits"]
+    default = DEFAULT_SPLIT if DEFAULT_SPLIT in splits else next(iter(splits))
+    split = Split.of(build.workspace, build.manifest, split_name or default)
+    try:
+        values = split[index]
+    except IndexError as error:
+        raise ConfigError(f"{error}. Rows count from 0.") from None
+    with blaming_damage(split.shards):
+        return _written(build, split.name, index % len(split), values)
+
+
+def origin(build: Build, place: str) -> Found:
+    """What became of one record of an input."""
+    file, _, digits = place.rpartition(":")
+    if not file or not digits.isdecimal():
+        raise ConfigError(f"--origin takes FILE:ROW, such as scores.tsv:0, not {place!r}.")
+    name, number = _input_name(build.manifest, file), int(digits)
+    if name == UNNAMED:
+        raise ConfigError("these rows were written with no origin. Use --row or --rejects.")
+    inputs = [one for one in build.manifest["inputs"] if one["name"] == name]
+    read = max(one["counts"]["read"] for one in inputs)
+    # In a user's own pipeline rows can be filtered out before they are counted, so the count proves nothing.
+    counted = "file_type" in inputs[0]
+    if counted and number >= read:
+        raise ConfigError(f"{name} has {read:,} records, counted from 0, so there is no record {number}.")
+
+    if found := _find([Shard.of(build.workspace, file) for file in build.manifest["rejects"]], name, number):
+        return {"status": "rejected", **_readable(found[1])}
+    for split in build.manifest["splits"]:
+        if found := _find(list(Split.of(build.workspace, build.manifest, split).shards), name, number):
+            return _written(build, split, *found)
+    status = "absent" if not counted else "unpublished" if build.failed_gates else "duplicate"
+    return {"status": status, "origin_file": name, "origin_row": number}
+
+
+def rejects(build: Build, reason: str | None, limit: int | None) -> Found:
+    """The first `limit` rejects, or all."""
+    reasons = build.manifest["reasons"]
+    if reason and reasons and reason not in reasons:
+        raise ConfigError(f"no row was rejected as {reason!r}. {suggestion(reason, reasons)}")
+    rows: list[Found] = []
+    for batch in _reject_batches(build):
+        if reason:
+            batch = batch.filter(pc.equal(batch["reason"], strings_of([reason])[0]))
+        rows += map(_readable, batch[: limit and limit - len(rows)].to_pylist())
+        if len(rows) == limit:
+            break
+    return {"count": reasons.get(reason, 0) if reason else sum(reasons.values()), "reasons": reasons, "rejects": rows}
+
+
+def _written(build: Build, split: str, index: int, values: Found) -> Found:
+    place = {"status": "written", "split": split, "index": index}
+    origin = {name: values[name] for name in ("origin_file", "origin_row")}
+    return place | origin | describe_segments(build.manifest, values) | {"row": values}
+
+
+def _input_name(manifest: Manifest, file: str) -> str:
+    """The input that is called this, or lies at this path, or whose name ends so."""
+    names = list(dict.fromkeys(one["name"] for one in [*manifest["inputs"], *manifest["skipped"]]))
+    matches = (
+        [name for name in names if name == file]
+        or [name for name in names if absolute(name) == absolute(file)]
+        or [name for name in names if name.endswith(f"/{os.path.normpath(file)}")]
+    )
+    if len(matches) > 1:
+        raise ConfigError(f"{file} could be {listing(matches)}. Give more of its path.")
+    if not matches:
+        raise ConfigError(f"{file} is not among this dataset's inputs: {listing(names)}.")
+    for skipped in manifest["skipped"]:
+        if skipped["name"] == matches[0]:
+            raise ConfigError(f"no row of {file} was read, because the build skipped {skipped['message']}")
+    return matches[0]
+
+
+def _find(shards: list[Shard], name: str, number: int) -> tuple[int, Found] | None:
+    """The index and the values of the first row with this origin."""
+    stored_name, passed = strings_of([name])[0].as_py(), 0
+    for shard in shards:
+        for batch in shard.batches():
+            for place in np.flatnonzero(numpy_of(batch["origin_row"]) == number).tolist():
+                if batch["origin_file"][place].as_py() == stored_name:
+                    return passed + place, batch[place : place + 1].to_pylist()[0]
+            passed += len(batch)
+    return None
+
+
+def _reject_batches(build: Build) -> Iterator[pa.RecordBatch]:
+    for file in build.manifest["rejects"]:
+        yield from Shard.of(build.workspace, file).batches()
+
+
+def _readable(reject: Mapping[str, Any]) -> Found:
+    return {**reject, "record": reject["record"].decode(errors="backslashreplace")}

@@ -1,0 +1,1 @@
+"""The loader's kernels. `transforms.native.loader` compiles and loads them."""

@@ -1,0 +1,119 @@
+"""Finds each row's ids in memory, and pads chosen rows into matrices."""
+
+import functools
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from transforms.arrays.ragged import numpy_of
+from transforms.errors import ConfigError
+from transforms.layouts import LAYOUTS, id_columns
+from transforms.native.loader import kernels
+from transforms.recipe import Recipe
+
+KERNELS = "pipeline.reading.loader.kernels.batches"
+# A kernel takes one pointer to ids, but they lie in many buffers. So a row is found by its distance from this array.
+_MEMORY = np.zeros(1, np.int32)
+
+
+@dataclass(frozen=True)
+class RowShape:
+    """What a dataset's manifest says about its rows."""
+
+    id_columns: tuple[str, ...]
+    labels: tuple[str, ...]
+    pad_id: int
+    stored_width: int | None  # If the rows were stored padded.
+    on_left: bool
+
+    @classmethod
+    def of(cls, manifest: Mapping[str, Any]) -> "RowShape":
+        recipe, tokenizer = Recipe.of(manifest["recipe"]), manifest["tokenizer"]
+        fixed = (not LAYOUTS[recipe.layout].joint and tokenizer["fixed_rows"]) or {"width": None, "on_left": False}
+        columns = tuple(id_columns(recipe.layout, recipe.texts))
+        # Any id will do for a tokenizer that has none for padding, since the mask hides it.
+        return cls(columns, recipe.labels, tokenizer["pad_id"] or 0, fixed["width"], fixed["on_left"])
+
+    @property
+    def needed(self) -> tuple[str, ...]:
+        """The columns that `locate_ids` reads."""
+        return (*self.id_columns, "segment_lengths") if self.stored_width else self.id_columns
+
+
+@dataclass(frozen=True)
+class IdColumn:
+    name: str
+    shape: RowShape
+    starts: np.ndarray
+    lengths: np.ndarray  # Without any stored padding.
+    owner: pa.ChunkedArray  # Keeps the memory that `starts` points into.
+
+    def widths(self, multiple: int) -> np.ndarray:
+        """The width of each row, were it alone in a batch."""
+        if self.shape.stored_width:
+            return np.full_like(self.lengths, self.shape.stored_width)
+        return _rounded_up(self.lengths, multiple)
+
+    def pad(self, rows: np.ndarray, multiple: int) -> dict[str, np.ndarray]:
+        """The ids and attention mask of these rows."""
+        width = self.shape.stored_width or _rounded_up(int(self.lengths[rows].max(initial=0)), multiple)
+        ids, mask = np.empty((len(rows), width), np.int64), np.empty((len(rows), width), np.int64)
+        self._pad_batch(rows, len(rows), width, ids, mask)
+        return {self.name: ids, self.name.replace("input_ids", "attention_mask"): mask}
+
+    @functools.cached_property
+    def _pad_batch(self) -> Callable[..., int]:
+        return kernels(KERNELS).pad_batch.bind(
+            _MEMORY, self.starts, self.lengths, self.shape.pad_id, self.shape.on_left
+        )
+
+
+def locate_ids(table: pa.Table, shape: RowShape) -> list[IdColumn]:
+    """Reads the table's offsets, but none of its ids. The kernel checks no bounds, so the offsets must be valid."""
+    starts, lengths = zip(*(_spans(table[name]) for name in shape.id_columns), strict=True)
+    if shape.stored_width:
+        # `segment_lengths` has an entry for each column that is not empty in that row.
+        present = np.stack(lengths, axis=1) > 0
+        true = np.zeros(present.shape, np.int32)
+        true[present] = joined((chunk.flatten() for chunk in table["segment_lengths"].chunks), np.int32)
+        kept = tuple(np.clip(true[:, place], 0, stored) for place, stored in enumerate(lengths))
+        if shape.on_left:
+            starts = tuple(start + stored - own for start, stored, own in zip(starts, lengths, kept, strict=True))
+        lengths = tuple(np.minimum(own, shape.stored_width) for own in kept)
+    return [
+        IdColumn(name, shape, start, length, table[name])
+        for name, start, length in zip(shape.id_columns, starts, lengths, strict=True)
+    ]
+
+
+def joined(chunks: Iterable[pa.Array], dtype: Any) -> np.ndarray:
+    return np.concatenate([np.empty(0, dtype), *map(numpy_of, chunks)])
+
+
+def tensor_maker(tensors: str) -> Callable[[np.ndarray], Any]:
+    if tensors == "numpy":
+        return np.asarray
+    if tensors != "torch":
+        raise ConfigError(f"tensors is 'numpy' or 'torch', not {tensors!r}.")
+    try:
+        import torch
+    except ImportError as error:
+        raise ConfigError("tensors='torch' needs tercet's 'torch' extra: pip install '.[torch]'") from error
+    return torch.from_numpy
+
+
+def _spans(column: pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
+    starts, lengths, row = np.empty(len(column), np.int64), np.empty(len(column), np.int32), 0
+    for chunk in filter(len, column.chunks):
+        values, offsets = numpy_of(chunk.values), numpy_of(chunk.offsets).astype(np.int64)
+        starts[row : row + len(chunk)] = offsets[:-1] + (values.ctypes.data - _MEMORY.ctypes.data) // values.itemsize
+        lengths[row : row + len(chunk)] = np.diff(offsets)
+        row += len(chunk)
+    return starts, lengths
+
+
+def _rounded_up(length: Any, multiple: int) -> Any:
+    return -(-length // multiple) * multiple

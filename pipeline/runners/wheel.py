@@ -1,0 +1,70 @@
+"""Packs the tercet that is running as a wheel, for a runner to install on its workers.
+
+It is written from the imported files, not built from setup.py, so a checkout and an installed copy give the same.
+"""
+
+import base64
+import hashlib
+import importlib.metadata
+import re
+import zipfile
+from collections.abc import Collection
+from pathlib import Path
+
+import pipeline
+import transforms
+from pipeline.planning.plan import ID_LIBRARIES
+from transforms.cache import source_digest
+from transforms.errors import ConfigError
+
+PACKAGES = (Path(pipeline.__file__).parent, Path(transforms.__file__).parent)
+PINNED = ("apache-beam", "pyarrow", *ID_LIBRARIES)
+WHEEL = "Wheel-Version: 1.0\nGenerator: tercet\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+
+
+def versions() -> dict[str, str]:
+    """What a worker must have in common with the launcher, for its shards to be those that their keys name."""
+    return {"tercet": f"sources {source_digest(*PACKAGES)[:12]}"} | _pins()
+
+
+def write_wheel(folder: Path, extras: Collection[str]) -> Path:
+    """What the `extras` need is required outright, because Beam installs a wheel with none."""
+    name = f"tercet-{pipeline.__version__}"
+    files = {
+        path.relative_to(package.parent).as_posix(): path.read_bytes()
+        for package in PACKAGES
+        for path in sorted(package.rglob("*"))
+        if path.is_file() and "__pycache__" not in path.parts
+    }
+    metadata = ["Metadata-Version: 2.1", "Name: tercet", f"Version: {pipeline.__version__}"]
+    metadata += [f"Requires-Dist: {requirement}" for requirement in _requirements(extras)]
+    files[f"{name}.dist-info/METADATA"] = "\n".join([*metadata, ""]).encode()
+    files[f"{name}.dist-info/WHEEL"] = WHEEL.encode()
+    record = [f"{path},sha256={_hash(data)},{len(data)}" for path, data in files.items()]
+    files[f"{name}.dist-info/RECORD"] = "\n".join([*record, f"{name}.dist-info/RECORD,,", ""]).encode()
+
+    target = folder / f"{name}-py3-none-any.whl"
+    with zipfile.ZipFile(target, "w") as archive:
+        for path, data in files.items():
+            archive.writestr(zipfile.ZipInfo(path), data, zipfile.ZIP_DEFLATED)
+    return target
+
+
+def _pins() -> dict[str, str]:
+    return {name: importlib.metadata.version(name) for name in PINNED}
+
+
+def _requirements(extras: Collection[str]) -> list[str]:
+    try:
+        declared = importlib.metadata.requires("tercet") or []
+    except importlib.metadata.PackageNotFoundError:
+        raise ConfigError("tercet must be installed to be sent to workers: pip install -e '.[gcp]'") from None
+    parsed = (re.fullmatch(r"""(.+?)(?: *; *extra == ["'](.+)["'])?""", line) for line in declared)
+    needed = [found[1] for found in parsed if found and found[2] in (None, *extras)]
+    # A worker's image may hold NumPy 1, which pip would leave beside a pinned pyarrow 26 that cannot use it.
+    numpy = f"numpy>={importlib.metadata.version('numpy').partition('.')[0]}"
+    return [*needed, numpy, *(f"{name}=={version}" for name, version in _pins().items())]
+
+
+def _hash(data: bytes) -> str:
+    return base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()

@@ -1,0 +1,153 @@
+"""From the inputs as given to the sources to read."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from pipeline.config.options import Input
+from pipeline.sources import wmt
+from pipeline.sources.file_types import FILE_TYPES, aligned, extension_of, type_of
+from pipeline.sources.finder import Finder, Match
+from pipeline.sources.source import Dialect, File, Source
+from pipeline.storage import identity, real
+from transforms.errors import ConfigError, listing, suggestion
+
+# What tools keep beside their data, under an extension that data could have.
+SIDE_FILES = frozenset(["dataset_dict.json", "dataset_info.json", "dataset_infos.json", "state.json", "manifest.json"])
+MAGIC = {b"PAR1": "parquet", b"ARRO": "arrow", b"\xff\xff\xff\xff": "arrow"}
+
+
+@dataclass
+class Discovery:
+    sources: list[Source] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def discover(inputs: tuple[Input, ...], out: str | None) -> Discovery:
+    found, finder, pairs = Discovery(), Finder(out), set[str]()
+    for spec in inputs:
+        dialect = Dialect(spec.header, spec.quoting, spec.encoding, spec.separator, spec.decimal)
+        sources = [source for path in spec.paths for source in _at_path(path, spec, finder, found.notes)]
+        pairs |= {str(source.constants["lp"]) for source in sources if source.aligned}
+        if spec.hyp:
+            sources += _aligned(spec, finder)
+        found.sources += [
+            dataclasses.replace(
+                source,
+                dialect=dialect,
+                columns=spec.column,
+                constants={**source.constants, **spec.constant},
+                split=spec.split,
+            )
+            for source in _each_once(sources, found.notes)
+        ]
+    for pair in {pair for spec in inputs for pair in spec.reference} - pairs:
+        hint = suggestion(pair, sorted(pairs)) if pairs else "It is for WMT folders, and no input is one."
+        raise ConfigError(f"--reference names the pair {pair!r}, which is not among the inputs. {hint}")
+    found.notes += finder.notes()
+    return found
+
+
+def _each_once(sources: list[Source], notes: list[str]) -> list[Source]:
+    """Of the ways to one file, the first that goes through no link is kept, or else the first.
+
+    Stores of content, such as the hub's cache, link equal files to one. Those of another pair or system are other rows.
+    """
+    by_url: dict[str, Source] = {}
+    ways: dict[object, list[Source]] = {}
+    for source in sources:
+        first = by_url.setdefault(source.file.entry.url, source)
+        files = tuple(identity(file.entry.url) for file in first.files)
+        ways.setdefault((files, first.constants.get("lp"), first.constants.get("system")), []).append(source)
+    kept, repeats = set[int](), []
+    for same in ways.values():
+        chosen = same[0] if len(same) == 1 else min(same, key=_is_linked)
+        kept.add(id(chosen))
+        repeats += [_repeat(source, chosen) for source in same if source is not chosen]
+    if repeats:
+        notes.append(f"Read once, though reached more than once: {listing(repeats)}.")
+    return [source for source in sources if id(source) in kept]
+
+
+def _is_linked(source: Source) -> bool:
+    return real(source.file.entry.url) != source.file.entry.url
+
+
+def _repeat(source: Source, kept: Source) -> str:
+    return source.name if source.name == kept.name else f"{source.name} (as {kept.name})"
+
+
+def _at_path(path: str, spec: Input, finder: Finder, notes: list[str]) -> list[Source]:
+    sources, others = [], list[str]()
+    for match in finder.expand(path, spec.base):
+        files = {"": match.file} if match.file else finder.files_under(match, is_named=match.name == path)
+        if not match.file and wmt.is_wmt_folder(files):
+            systems, remarks = wmt.sources(files, spec.reference)
+            sources += [dataclasses.replace(one, constants={**one.constants, **match.captured}) for one in systems]
+            notes += remarks
+            continue
+        for file in files.values():
+            if file_type := _file_type(file, spec, is_named=bool(match.file)):
+                sources.append(Source(file, file_type, constants=match.captured))
+            elif match.file and match.name == path:
+                raise ConfigError(
+                    f"the name of {path} does not tell its type. Give --file-type ({', '.join(FILE_TYPES)}), "
+                    "or use --src and --hyp for line-aligned text. Save a workbook as CSV."
+                )
+            else:
+                others.append(file.name)
+    unknown = f"not read, as their names do not tell their type (see --file-type): {listing(others)}."
+    if not sources:
+        reasons = [f"These were {unknown}"] if others else []
+        raise ConfigError(" ".join([f"{path} holds no data files.", *reasons, *finder.notes()]))
+    if others:
+        notes.append(f"Files in {path} were {unknown}")
+    return sources
+
+
+def _file_type(file: File, spec: Input, is_named: bool) -> str | None:
+    """`is_named` is for a file that a path or glob names, rather than one that lies in a folder."""
+    if not is_named and file.name.rpartition("/")[2] in SIDE_FILES:
+        return None
+    known = spec.file_type or type_of(file.name) or ("tsv" if is_named and extension_of(file.name) == "txt" else None)
+    if known or not file.entry.size:
+        return known
+    with file.open() as stored:
+        return MAGIC.get(stored.read(4))
+
+
+def _aligned(spec: Input, finder: Finder) -> Iterator[Source]:
+    def files(*paths: str) -> list[Match]:
+        matches = [match for path in paths for match in finder.expand(path, spec.base)]
+        for match in matches:
+            if not match.file:
+                raise ConfigError(f"{match.name} is a folder, but line-aligned text needs files.")
+        return matches
+
+    hyps, scores = files(*spec.hyp), files(*spec.score)
+    if scores and len(scores) != len(hyps):
+        raise ConfigError(f"--score needs one file for each hyp file, but there are {len(scores)} and {len(hyps)}.")
+    shared = {name: files(path) for name, path in (("src", spec.src), ("ref", spec.ref)) if path}
+    # `latest/hyp.txt` and the `v2/hyp.txt` that it leads to are one system.
+    places = [(identity(hyp.url), hyp.base_name) for hyp in hyps]
+    names = dict(zip(places, (hyp.name for hyp in hyps), strict=True))
+    systems = aligned.system_names([names[place] for place in places])
+    for index, (hyp, system) in enumerate(zip(hyps, systems, strict=True)):
+        partners = {name: _partner(name, matches, hyp) for name, matches in shared.items()}
+        if scores:
+            partners["score"] = _partner("score", scores if scores[0].captured else [scores[index]], hyp)
+        captured = {name: value for match in (*partners.values(), hyp) for name, value in match.captured.items()}
+        partner_files: Mapping[str, File] = {name: match.file for name, match in partners.items() if match.file}
+        assert hyp.file
+        yield Source(hyp.file, "aligned", partner_files, constants={"system": system, **captured})
+
+
+def _partner(role: str, matches: list[Match], hyp: Match) -> Match:
+    """The one file whose `{name}` parts agree with the hyp file's."""
+    fitting = [
+        one for one in matches if all(hyp.captured.get(key, value) == value for key, value in one.captured.items())
+    ]
+    if len(fitting) != 1:
+        names = listing([match.name for match in fitting]) or "none"
+        raise ConfigError(f"--{role} must give exactly one file for {hyp.name}, but it gives {names}.")
+    return fitting[0]

@@ -1,0 +1,129 @@
+"""CSV and TSV."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from pipeline.sources.source import BATCH_BYTES, Part, Records, Source, Survey
+from pipeline.sources.text.cells import Rows, new_state, peek_lines, scan_rows, take_lines
+from pipeline.sources.text.decimals import DecimalSurvey, score_columns, with_decimal_points
+from pipeline.sources.text.header import Head, read_head
+from pipeline.sources.text.kernels import constants as c
+from pipeline.sources.text.later_headers import LaterHeaders
+from pipeline.sources.text.quoting import ESCAPES, Findings, Reading, choose_reading
+from pipeline.sources.text.window import open_text
+from transforms.errors import ConfigError
+from transforms.native.loader import kernels
+
+_TOTALS = frozenset([b"total", b"totals", b"grand total", b"sum", b"mean", b"average", b"summe", b"gesamt"])
+_FIGURES = re.compile(rb"[-+\d.,eE ]+")
+_FAULTS = {
+    c.WRONG_COUNT: "a row has {width} cells, but this one has {count}",
+    c.UNCLOSED_QUOTE: "a quote opens a cell and never closes it; if quotes are text here, give --quoting none",
+    c.TEXT_AFTER_QUOTE: "a cell goes on after its closing quote; if quotes are text here, give --quoting none",
+}
+
+
+def survey(source: Source) -> Survey:
+    head = read_head(source)
+    how: dict[str, Any] = {
+        **head.how,
+        "separator": head.separator,
+        "space_after_separator": head.spaced,
+        "header_line": head.header_line,
+        "first_row_line": head.first_line,
+        "cells_in_a_row": head.width,
+    }
+    found = choose_reading(head, source.dialect.quoting, partial(_examine, source, head, how))
+    if header := found.other_header:
+        raise ConfigError(
+            f"line {header.line} is a second header with other columns, as when files are joined: {header.text!r}. "
+            "Give each part as a file of its own, since --header and --column apply to a whole file."
+        )
+    how |= found.how()
+    how |= found.decimals.how(comma_is_likely=head.separator == ";")
+    return Survey(pa.schema([(name, pa.string()) for name in head.names[: found.columns]]), how)
+
+
+def read(source: Source, survey: Survey, part: Part, needed: Mapping[str, int]) -> Iterator[Records]:
+    how, names = survey.how, survey.schema.names
+    scores = score_columns(names, source.columns)
+    headers = LaterHeaders(names, source.columns, how["separator"])
+    reading = Reading(how["quoting"], confined=how.get("quotes_stay_within_cells", False))
+    for rows in _scan(source, how, reading, len(names)):
+        columns = [rows.strings(column) for column in range(len(names))]
+        damage = dict.fromkeys(_totals(rows, columns, needed), (None, "it is a row of totals"))
+        for row in np.flatnonzero(rows.faults).tolist():
+            why = _FAULTS[rows.faults[row]].format(count=rows.records[row, c.DETAIL], width=how["cells_in_a_row"])
+            damage[row] = (None, why)
+        if how.get("header_repeats"):
+            damage |= {header.row: (None, "it repeats the header") for header in headers.among(rows)}
+        for column in scores:
+            columns[column] = with_decimal_points(columns[column], how)
+        yield Records(pa.RecordBatch.from_arrays(columns, schema=survey.schema), damage, rows.lines, rows.originals)
+
+
+def _scan(
+    source: Source, how: Mapping[str, Any], reading: Reading, columns: int, found: Findings | None = None
+) -> Iterator[Rows]:
+    scan = kernels("pipeline.sources.text.kernels.delimited").scan
+    separator, spaced = ord(how["separator"]), how["space_after_separator"]
+    options = separator, ESCAPES[reading.quoting], reading.confined, spaced, how["cells_in_a_row"]
+    state = new_state(how["first_row_line"])
+    with open_text(source.file, source.dialect.encoding, BATCH_BYTES) as window:
+        above = how["first_row_line"] - 1
+        while above and window.end:
+            lines = peek_lines(window, above)
+            above -= len(take_lines(window, lines, len(lines)))
+        while window.end:
+            line = int(state[c.NEXT_LINE])
+            rows = scan_rows(scan, window, state, columns, *options)
+            if found and reading.counts_fits:
+                found.fits.see(window.data, int(state[c.USED]), line, separator, spaced)
+            if len(rows):
+                yield rows
+            window.advance(int(state[c.USED]))
+    if found:
+        found.counts["quoted blank"] = int(state[c.QUOTED_BLANKS])
+
+
+def _examine(source: Source, head: Head, how: Mapping[str, Any], reading: Reading) -> Findings:
+    found = Findings(reading, DecimalSurvey(source.dialect.decimal), head.named)
+    scores = score_columns(head.names, source.columns)
+    headers = LaterHeaders(head.names, source.columns, head.separator)
+    for rows in _scan(source, how, reading, len(head.names), found):
+        found.see(rows)
+        if reading.until and found.counts[reading.until]:
+            return found
+        found.see_headers(headers.among(rows))
+        for column in scores:
+            found.decimals.see(rows.strings(column), rows.lines)
+        for column in range(found.columns, len(head.names)):
+            if (rows.spans[:, column, c.END] > rows.spans[:, column, c.START]).any():
+                found.columns = column + 1
+    if found.columns < len(head.names):  # Rows that end before the unused cells are whole after all.
+        return _examine(source, replace(head, names=head.names[: found.columns]), how, reading)
+    return found
+
+
+def _totals(rows: Rows, columns: Sequence[pa.Array], needed: Mapping[str, int]) -> list[int]:
+    """A spreadsheet's row of totals would otherwise pass for an empty translation of the word "Total"."""
+    if "hyp" not in needed:
+        return []
+    hyp = rows.spans[:, needed["hyp"]]
+    empty = np.flatnonzero((hyp[:, c.END] == hyp[:, c.START]) & (rows.faults == 0)).tolist()
+    return [
+        row
+        for row in empty
+        if _cell(columns[0], row).strip(b" :").lower() in _TOTALS
+        and _FIGURES.fullmatch(b"".join(_cell(column, row) for column in columns[1:]))
+    ]
+
+
+def _cell(column: pa.Array, row: int) -> bytes:
+    return column[row].as_buffer().to_pybytes()

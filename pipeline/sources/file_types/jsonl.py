@@ -1,0 +1,174 @@
+"""JSON Lines: one object a line."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.sources.source import BATCH_BYTES, Part, Records, Source, Survey
+from pipeline.sources.text.cells import Cells, Rows, new_state, scan_rows
+from pipeline.sources.text.decimals import DecimalSurvey, score_columns, with_decimal_points
+from pipeline.sources.text.kernels import constants as c
+from pipeline.sources.text.window import LineTooLong, Window, open_text
+from transforms.errors import InputError
+from transforms.fields import TEXTS, candidates, fold
+from transforms.native.loader import kernels
+
+_ONE_ARRAY = "it is a JSON array, not JSON Lines. Write one object a line, as `jq -c '.[]'` does."
+_SPREAD_OUT = "its JSON is spread over many lines, so it is not JSON Lines. Write one object a line, as `jq -c .` does."
+_FAULTS = {c.BROKEN_JSON: "its JSON is broken at byte {}", c.NOT_AN_OBJECT: "it is not a JSON object"}
+_NUMBER = c.INTEGER | c.HUGE_INTEGER | c.FRACTION
+_FLOAT_DIGITS = 15
+_WRONG_KINDS = {
+    c.REPEATED: "is given twice",
+    c.NESTED: "is a list or an object",
+    c.BOOLEAN: "is true or false",
+    _NUMBER: "is a number, not a string",
+}
+_TYPES = {c.INTEGER: pa.int64(), c.FRACTION: pa.float64(), c.INTEGER | c.FRACTION: pa.float64(), c.BOOLEAN: pa.bool_()}
+
+
+class _Keys:
+    """The columns met so far, and the kernel's table from a key's bytes to its column."""
+
+    def __init__(self, chosen: Mapping[str, str], names: Sequence[str], other_keys: Mapping[str, str]) -> None:
+        self.names = list(names)
+        self._chosen = chosen
+        self._columns = {name: column for column, name in enumerate(names)}
+        self._columns |= {key: self._columns[name] for key, name in other_keys.items()}
+        self._written = {json.dumps(key)[1:-1].encode(): column for key, column in self._columns.items()}
+
+    @property
+    def other_keys(self) -> dict[str, str]:
+        return {key: self.names[column] for key, column in self._columns.items() if key != self.names[column]}
+
+    def table(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
+        offsets = np.cumsum([0, *map(len, self._written)], dtype=np.int32)
+        columns = np.array(list(self._written.values()), np.int32)
+        return np.frombuffer(b"".join(self._written), np.uint8), offsets, columns, len(columns)
+
+    def learn(self, line: Sequence[bytes]) -> None:
+        """Add the keys of one line, given as they are written."""
+        keys = [_decoded(written) for written in line]
+        taken = {self._columns[key] for key in keys if key in self._columns}
+        for written, key in zip(line, keys, strict=True):
+            if key not in self._columns:
+                self._columns[key] = self._column_for(key, taken)
+                taken.add(self._columns[key])
+            self._written[written] = self._columns[key]
+        if len(self.names) > c.MAX_COLUMNS or len(self._written) > 4 * c.MAX_COLUMNS:
+            raise InputError(f"its lines have over {c.MAX_COLUMNS:,} different keys, the limit for columns.")
+
+    def _column_for(self, key: str, taken: set[int]) -> int:
+        """A field's key in another case is the same column, unless one line has both."""
+        if any(candidates([key], self._chosen).values()):
+            for column, name in enumerate(self.names):
+                if fold(name) == fold(key) and column not in taken:
+                    return column
+        self.names.append(key)
+        return len(self.names) - 1
+
+
+def _decoded(written: bytes) -> str:
+    key = json.loads(f'"{written.decode(errors="surrogateescape")}"')
+    return key.encode(errors="backslashreplace").decode()
+
+
+def survey(source: Source) -> Survey:
+    keys = _Keys(source.columns, (), {})
+    decimals = DecimalSurvey(source.dialect.decimal)
+    kinds = np.zeros(c.MAX_COLUMNS, np.int32)
+    long_integers = np.zeros(c.MAX_COLUMNS, bool)
+    sound = broken = 0
+    opening = b""  # The first record, if it is broken.
+    try:
+        with open_text(source.file, source.dialect.encoding, BATCH_BYTES) as window:
+            for rows in _scan(window, keys):
+                if not sound + broken and rows.faults[0]:
+                    opening = rows.originals(np.zeros(1, int))[0].as_py().strip()
+                faults = int(np.count_nonzero(rows.faults))
+                sound, broken = sound + len(rows) - faults, broken + faults
+                kinds[: len(keys.names)] |= np.bitwise_or.reduce(rows.spans)[:, c.KIND] & ~c.REPEATED
+                for column in np.flatnonzero(kinds & c.INTEGER):
+                    start, end, kind = rows.spans[:, column].T
+                    long_integers[column] |= ((end - start > _FLOAT_DIGITS) & (kind & c.INTEGER != 0)).any()
+                for column in score_columns(keys.names, source.columns):
+                    if kinds[column] & c.STRING:
+                        decimals.see(_only_strings(rows, column), rows.lines)
+    except LineTooLong as error:
+        if not sound and error.opening.lstrip().startswith(b"["):
+            raise InputError(_ONE_ARRAY) from None
+        raise
+    _refuse_other_formats(opening, sound, broken)
+
+    kinds[long_integers & (kinds & c.FRACTION != 0)] |= c.HUGE_INTEGER  # A float would round them.
+    found = candidates(keys.names, source.columns)
+    texts = {column for field in TEXTS for column in found[field]}
+    types = [pa.string() if at in texts else _TYPES.get(kinds[at], pa.string()) for at in range(len(keys.names))]
+    how: dict[str, Any] = {**window.how, **decimals.how(), "other_keys": keys.other_keys}
+    return Survey(pa.schema(zip(keys.names, types, strict=True)), how)
+
+
+def read(source: Source, survey: Survey, part: Part, needed: Mapping[str, int]) -> Iterator[Records]:
+    schema, how = survey.schema, survey.how
+    keys = _Keys(source.columns, schema.names, how["other_keys"])
+    scores = score_columns(schema.names, source.columns)
+    with open_text(source.file, source.dialect.encoding, BATCH_BYTES) as window:
+        for rows in _scan(window, keys):
+            columns = []
+            for column, kind in enumerate(schema.types):
+                values = rows.strings(column, nullable=True)
+                if kind != pa.string():
+                    values = values.cast(kind)
+                elif column in scores and (how["decimal"] == "comma" or how.get("thousands_separators")):
+                    # A JSON number's point is a decimal point, whatever the strings beside it use.
+                    values = pc.coalesce(with_decimal_points(_only_strings(rows, column), how), values)
+                columns.append(values)
+            batch = pa.RecordBatch.from_arrays(columns, schema=schema)
+            yield Records(batch, _damage(rows, needed), rows.lines, rows.originals)
+
+
+def _scan(window: Window, keys: _Keys) -> Iterator[Rows]:
+    scan = kernels("pipeline.sources.text.kernels.jsonl").scan
+    state = new_state()
+    members = np.empty((c.MAX_COLUMNS, c.MEMBER_SIZE), np.int32)
+    closers = np.empty(c.MAX_DEPTH, np.uint8)
+    while window.end:
+        rows = scan_rows(scan, window, state, len(keys.names), *keys.table(), members, closers)
+        if len(rows):
+            yield rows
+        if count := state[c.NEW_KEYS]:
+            keys.learn([rows.data[start:end].tobytes() for start, end in members[:count, c.KEY_START :].tolist()])
+        if used := int(state[c.USED]):
+            window.advance(used)
+
+
+def _only_strings(rows: Rows, column: int) -> pa.Array:
+    """A column with null in place of every value that is not a string."""
+    spans = rows.spans[:, column : column + 1]
+    return Cells(rows.data, np.where(spans[..., c.KIND :] & c.STRING, spans, c.NULL)).strings(0, nullable=True)
+
+
+def _damage(rows: Rows, needed: Mapping[str, int]) -> dict[int, tuple[str | None, str]]:
+    damage: dict[int, tuple[str | None, str]] = {}
+    for row in np.flatnonzero(rows.faults).tolist():
+        damage[row] = (None, _FAULTS[rows.faults[row]].format(rows.records[row, c.DETAIL]))
+    for field, column in needed.items():
+        kinds = rows.spans[:, column, c.KIND]
+        allowed = c.STRING if field in TEXTS else c.STRING | _NUMBER
+        for row in np.flatnonzero(kinds & ~allowed).tolist():
+            why = next(why for kind, why in _WRONG_KINDS.items() if kinds[row] & kind)
+            damage.setdefault(row, (field, f"{field} {why}"))
+    return damage
+
+
+def _refuse_other_formats(opening: bytes, sound: int, broken: int) -> None:
+    if broken > sound and opening.startswith(b"["):
+        raise InputError(_ONE_ARRAY)
+    if broken > sound and opening.startswith(b"{") and opening.endswith((b"{", b"[", b",")):
+        raise InputError(_SPREAD_OUT)
+    if not sound:
+        raise InputError("none of its lines is a JSON object. If it has another format, name that with --file-type.")

@@ -1,0 +1,83 @@
+"""Parquet, in runs of row groups."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from pipeline.sources.file_types.columnar import seekable, sound_records, sound_schema
+from pipeline.sources.file_types.parquet_footer import without_dictionaries
+from pipeline.sources.source import Part, Records, Source, Survey
+from transforms.errors import InputError
+from transforms.rows.records import BATCH_BYTES, MAX_BATCH_ROWS
+
+PART_ROWS = 500_000
+PART_BYTES = 256 << 20
+# Nothing in a file tells how large its next rows are once decoded. So they are decoded in steps of a few rows, which
+# stay affordable if the rows suddenly grow, and the steps are joined into batches.
+FIRST_STEP_ROWS, STEP_ROWS = 32, 512
+
+
+def _open(file: pa.NativeFile) -> pq.ParquetFile:
+    footer = without_dictionaries(pq.read_metadata(file))
+    # A buffer makes pyarrow stream a column's pages, so a huge row group needs no more memory than a small one.
+    return pq.ParquetFile(file, metadata=footer, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True)
+
+
+def survey(source: Source) -> Survey:
+    with seekable(source.file, "Parquet") as file:
+        parquet = _open(file)
+        schema, metadata = sound_schema(parquet.schema_arrow), parquet.metadata
+        parts, first_group, first_row, rows, size = [], 0, 0, 0, 0
+        for group in range(metadata.num_row_groups):
+            rows, size = rows + metadata.row_group(group).num_rows, size + metadata.row_group(group).total_byte_size
+            if rows >= PART_ROWS or size >= PART_BYTES or group + 1 == metadata.num_row_groups:
+                parts.append(Part(first_row, range(first_group, group + 1), rows / max(metadata.num_rows, 1), rows))
+                first_group, first_row, rows, size = group + 1, first_row + rows, 0, 0
+        if first_row != metadata.num_rows:
+            raise InputError(f"it is damaged: its row groups have {first_row:,} rows, not {metadata.num_rows:,}.")
+    return Survey(schema, {}, tuple(parts) or (Part(groups=range(0)),))
+
+
+def read(source: Source, survey: Survey, part: Part, needed: Mapping[str, int]) -> Iterator[Records]:
+    count = 0
+    with seekable(source.file, "Parquet") as file:
+        nested = any(pa.types.is_nested(kind) for kind in survey.schema.types)
+        # pyarrow cannot read the nested columns of two row groups in one step.
+        runs = [[group] for group in part.groups or ()] if nested else [list(part.groups or ())]
+        for batch in _joined(_steps(_open(file), runs)):
+            yield from sound_records(batch)
+            count += len(batch)
+    if count != (part.rows or 0):  # pyarrow stops at the shortest column without a word.
+        raise InputError(f"it is damaged: {count:,} rows could be read where its footer promises {part.rows:,}.")
+
+
+def _steps(parquet: pq.ParquetFile, runs: list[list[int]]) -> Iterator[tuple[pa.RecordBatch, int]]:
+    """The rows of these runs of row groups, a few at a time, with their size in bytes."""
+    rows = FIRST_STEP_ROWS
+    for groups in filter(None, runs):
+        for step in parquet.iter_batches(rows, groups, use_threads=False):
+            size = max(step.get_total_buffer_size(), len(step) * BATCH_BYTES // MAX_BATCH_ROWS, 1)
+            yield step, size
+            rows = max(1, min(BATCH_BYTES * len(step) // size, STEP_ROWS))
+            parquet.reader.set_batch_size(rows)
+
+
+def _joined(steps: Iterable[tuple[pa.RecordBatch, int]]) -> Iterator[pa.RecordBatch]:
+    """Batches of up to BATCH_BYTES. A larger step stays by itself, and is not copied."""
+    held: list[pa.RecordBatch] = []
+    total = 0
+    for step, size in steps:
+        if held and total + size > BATCH_BYTES:
+            yield _drained(held)
+            total = 0
+        held.append(step)
+        total += size
+    if held:
+        yield _drained(held)
+
+
+def _drained(held: list[pa.RecordBatch]) -> pa.RecordBatch:
+    batch = pa.concat_batches(held) if len(held) > 1 else held[0]
+    held.clear()
+    return batch

@@ -1,0 +1,87 @@
+"""What every file type's reader takes and gives."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import pyarrow as pa
+
+from pipeline.storage import Entry, store_for
+from transforms.rows.records import BATCH_BYTES, Records
+
+__all__ = ["BATCH_BYTES", "Dialect", "File", "Part", "Reader", "Records", "Source", "Survey"]
+
+QUOTINGS = ("csv", "backslash", "none")
+
+
+@dataclass(frozen=True)
+class File:
+    name: str  # The path as the user gave it.
+    entry: Entry
+
+    def open(self) -> pa.NativeFile:
+        """The stored bytes, seekable and still compressed."""
+        return store_for(self.entry.url).open(self.entry)
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What the user said about a text file. None leaves it to the file."""
+
+    header: tuple[str, ...] | None = None
+    quoting: str | None = None  # One of QUOTINGS.
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: str | None = None  # "point" or "comma"
+
+
+@dataclass(frozen=True)
+class Source:
+    """One stream of records: a table file, or one system's output with the files aligned to it."""
+
+    file: File  # Its name is the rows' `origin_file`. For aligned text, the hyp file.
+    file_type: str
+    aligned: Mapping[str, File] = field(default_factory=dict)  # By field: src, ref, score.
+    dialect: Dialect = Dialect()
+    columns: Mapping[str, str] = field(default_factory=dict)  # The user's choices, field to column name.
+    constants: Mapping[str, Any] = field(default_factory=dict)  # Columns that the planner adds to every row.
+    split: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.file.name
+
+    @property
+    def files(self) -> list[File]:
+        return [self.file, *self.aligned.values()]
+
+
+@dataclass(frozen=True)
+class Part:
+    """A run of records that can be read by itself."""
+
+    first_row: int = 0
+    groups: range | None = None  # Row groups or record batches; None is the whole source.
+    share: float = 1.0  # Of the source, for scheduling and progress.
+    rows: int | None = None  # If known, for progress.
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What a look at a source found. It depends only on the source's content and options."""
+
+    schema: pa.Schema  # The file's own column names, in order. They may repeat or be empty.
+    how: Mapping[str, Any] = field(default_factory=dict)  # How it is read, as JSON values, for the manifest.
+    parts: tuple[Part, ...] = (Part(),)
+
+
+class Reader(Protocol):
+    """A module that reads one file type. An unreadable file is `InputError`, an ambiguous one `ConfigError`.
+
+    Their messages leave out the source's name, which the caller adds.
+    """
+
+    def survey(self, source: Source) -> Survey: ...
+
+    def read(self, source: Source, survey: Survey, part: Part, needed: Mapping[str, int]) -> Iterator[Records]:
+        """The part's records, cut into the same batches every time. `needed` maps needed fields to their columns."""

@@ -1,0 +1,1 @@
+"""What the text file types share: lines, cells, headers and decimal marks."""

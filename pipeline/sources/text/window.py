@@ -1,0 +1,180 @@
+"""A stored text file as a sliding window of UTF-8 lines."""
+
+import codecs
+import contextlib
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from pipeline.sources.compression import compression_of
+from pipeline.sources.source import File
+from pipeline.sources.text.kernels.constants import CR, LF, PADDING
+from transforms.errors import ConfigError, InputError
+from transforms.native.loader import kernels
+
+MAX_RECORD_BYTES = 1 << 24
+CR_ONLY = "its lines end in CR alone, as on old Macs. Save it with LF or CRLF line ends."
+
+_OPENING_BYTES = 4096
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF32_LE: "utf-32-le",  # Before UTF-16's, with which it starts.
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+}
+_CONTROLS = bytes(set(range(32)) - set(b"\t\n\v\f\r\x1b"))
+
+
+def _as_surrogates(error: Any) -> tuple[str, int]:
+    """Like `surrogateescape`, but for any byte. Surrogates are invalid in UTF-8, so their row is rejected."""
+    return "".join(chr(0xDC00 + byte) for byte in error.object[error.start : error.end]), error.end
+
+
+codecs.register_error("tercet.surrogates", _as_surrogates)
+
+
+class LineTooLong(InputError):
+    """A line is over the limit for a record."""
+
+    opening = b""
+
+
+def scratch(count: int, dtype: type = np.uint8) -> np.ndarray:
+    """An unset array from Arrow's pool, which reuses its pages where NumPy would fault in new ones."""
+    return np.frombuffer(pa.allocate_buffer(count * np.dtype(dtype).itemsize), dtype)
+
+
+class _Utf8Stream:
+    """A file's text as UTF-8. If that is its encoding, the bytes pass through unchecked."""
+
+    def __init__(self, stored: pa.NativeFile, encoding: str | None) -> None:
+        opening = stored.read(_OPENING_BYTES)
+        self._stream = stored
+        self.compression = compression_of(opening)
+        if self.compression:
+            stored.seek(0)
+            self._stream = pa.CompressedInputStream(stored, self.compression)
+            opening = self._stream.read(_OPENING_BYTES)
+
+        mark = next(filter(opening.startswith, _BYTE_ORDER_MARKS), b"")
+        self.encoding = _BYTE_ORDER_MARKS.get(mark) or _codec_name(encoding or "utf-8")
+        self._decoder = codecs.getincrementaldecoder(self.encoding)("tercet.surrogates")
+        text = self._transcode(opening[len(mark) :], final=len(opening) < _OPENING_BYTES)
+        _refuse_what_is_not_text(text)
+        self._pending = np.frombuffer(text, np.uint8)
+
+    def _transcode(self, data: bytes, final: bool) -> bytes:
+        return data if self.encoding == "utf-8" else self._decoder.decode(data, final).encode("utf-8", "surrogatepass")
+
+    def fill(self, target: np.ndarray) -> int:
+        """Read into `target`, all of it unless the text ends, and return the number of bytes."""
+        size = 0
+        while size < len(target):
+            if len(self._pending):
+                count = min(len(self._pending), len(target) - size)
+                target[size : size + count], self._pending = self._pending[:count], self._pending[count:]
+                size += count
+            elif self.encoding == "utf-8":
+                if not (count := self._stream.readinto(target[size:])):
+                    break
+                size += count
+            else:
+                data = self._stream.read(len(target))
+                self._pending = np.frombuffer(self._transcode(data, final=not data), np.uint8)
+                if not data and not len(self._pending):
+                    break
+        return size
+
+
+def _codec_name(encoding: str) -> str:
+    name = codecs.lookup(encoding).name.removesuffix("-sig")
+    if name in ("utf-16", "utf-32"):
+        raise ConfigError(f"it has no byte-order mark, so give --encoding {name}-le or {name}-be.")
+    return name
+
+
+def _refuse_what_is_not_text(opening: bytes) -> None:
+    if not opening:
+        raise InputError("it is empty.")
+    # A stray control character is text. A tenth of random bytes are controls, and half of UTF-16's.
+    if len(opening) - len(opening.translate(None, _CONTROLS)) > max(5, len(opening) // 20):
+        raise InputError(
+            "it is not text. Export a workbook as CSV, unpack any archive but gzip or zstd, name another format with "
+            "--file-type, or give --encoding utf-16-le for UTF-16 that has no byte-order mark."
+        )
+
+
+class Window:
+    """The next lines of a file: `data[:end]`, which ends in a line feed and is followed by padding.
+
+    `end` is 0 only once the file is used up. Arrays that were `data` earlier stay valid.
+    """
+
+    def __init__(self, stream: _Utf8Stream, block_bytes: int, stored_bytes: int) -> None:
+        self.how = {"encoding": stream.encoding, "compression": stream.compression}
+        self.data = np.empty(0, np.uint8)
+        self.end = 0
+        self.is_last = False
+        self._stream = stream
+        self._block_bytes = block_bytes
+        self._size = 0
+        self._is_first_line = True
+        self._extend(min(block_bytes, 8 * stored_bytes))  # A small file gets a small window.
+
+    @property
+    def is_full(self) -> bool:
+        return self._size >= MAX_RECORD_BYTES
+
+    def advance(self, used: int) -> None:
+        """Drop the first `used` bytes, which are whole lines. Using none asks for a longer window."""
+        self.data, self.end, self._size = self.data[used:], self.end - used, self._size - used
+        if not used or not self.end or self._size < self._block_bytes // 2:
+            self._extend(self._block_bytes)
+
+    def _extend(self, wanted: int) -> None:
+        while not self.is_last:
+            wanted = min(max(wanted, 2 * self._size), MAX_RECORD_BYTES)
+            data = scratch(wanted + 2 + PADDING)
+            data[: self._size] = self.data[: self._size]
+            self.data = data
+            self._size += self._stream.fill(data[self._size : wanted])
+            self.is_last = self._size < wanted
+            self.end = kernels("pipeline.sources.text.kernels.cells").whole_lines(data, self._size)
+            if not self.end and (self.is_last or self.is_full):
+                self._check_unfinished_line()
+            if self.is_last and self.end < self._size:
+                data[self._size : self._size + 2] = CR, LF  # A line feed alone would take a last CR from the text.
+                self.end = self._size = self._size + 2
+            if self.end:
+                self._is_first_line = False
+                return
+
+    def _check_unfinished_line(self) -> None:
+        line = self.data[: self._size]
+        if self._is_first_line and CR in line:
+            raise InputError(CR_ONLY)
+        if self.is_full:
+            opening = line[:40].tobytes()
+            error = LineTooLong(
+                f"the line that starts {opening.decode(errors='backslashreplace')!r} is over "
+                f"{MAX_RECORD_BYTES >> 20} MiB, the limit for one record."
+            )
+            error.opening = opening
+            raise error
+
+
+@contextlib.contextmanager
+def open_text(file: File, encoding: str | None, block_bytes: int) -> Iterator[Window]:
+    """A window of about `block_bytes` on the file's text, decompressed and decoded."""
+    with file.open() as stored:
+        try:
+            yield Window(_Utf8Stream(stored, encoding), block_bytes, file.entry.size)
+        except OSError as error:
+            # Arrow gives a failing disk and a failing codec the same type.
+            if not re.match(r"zlib|zstd|truncated compressed", str(error), re.IGNORECASE):
+                raise
+            raise InputError(f"its compressed data is cut off or damaged ({str(error).strip()}).") from error

@@ -1,0 +1,1 @@
+"""Units to shards, and the passes over the units that come first."""

@@ -1,0 +1,1 @@
+"""Ragged arrays of texts and ids, which share their memory with Arrow."""

@@ -1,0 +1,1 @@
+"""Numba kernels, and the loader that compiles, caches and links them."""

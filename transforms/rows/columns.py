@@ -1,0 +1,165 @@
+"""The columns of a dataset: its own, and those carried over from its inputs."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from transforms.arrays.ragged import arrow_of, strings_of
+from transforms.arrays.texts import PLAIN_TYPES, plain, readable
+from transforms.errors import ConfigError
+from transforms.fields import ALIASES, SCORES, TEXTS, fold, match_columns
+from transforms.layouts import id_columns
+from transforms.recipe import MIXED, Recipe
+
+# Columns that say where a record came from, and what a reader found wrong with it.
+PROVENANCE = ("origin_file", "origin_row", "origin_line", "origin_damage", "origin_record")
+IDS = pa.list_(pa.int32())
+TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Where one input keeps things, by position."""
+
+    fields: Mapping[str, int]
+    carried: Mapping[str, tuple[int, pa.DataType]]  # By output name.
+    split_by: int | None
+
+
+def own_fields(recipe: Recipe) -> list[pa.Field]:
+    """The columns that come before the carried ones."""
+    lengths = {"length": pa.int32(), "segment_lengths": IDS, "full_lengths": IDS, "truncated": pa.bool_()}
+    types = dict.fromkeys(id_columns(recipe.layout, recipe.texts), IDS) | lengths
+    if recipe.input_format == MIXED:
+        types["input_format"] = pa.string()
+    types |= {"origin_file": pa.string(), "origin_row": pa.int64()}
+    types |= {name: pa.float64() for name in SCORES if name in recipe.labels}
+    return [pa.field(name, kind) for name, kind in types.items()]
+
+
+def map_columns(schema: pa.Schema, recipe: Recipe, chosen: Mapping[str, str]) -> Columns:
+    """Match an input's columns to fields, and name the ones that are carried over."""
+    used = (*recipe.texts, *(TEXTS if recipe.split or recipe.keep_text else ()))
+    fields = match_columns(schema.names, chosen, recipe.required, used)
+    if "src" not in fields and "ref" not in fields:
+        match_columns(schema.names, chosen, ["src"])
+    own = [field.name for field in own_fields(recipe)]
+    carried = {}
+    for name, position in fields.items():
+        if name not in own and (recipe.keep_text or name not in TEXTS):
+            carried[name] = position, pa.string() if name in TEXTS else stored_type(schema.types[position])
+    taken = {*own, *ALIASES, *PROVENANCE}
+    for position, column in enumerate(schema):
+        if position not in fields.values():
+            name = column.name.strip() or f"column_{position + 1}"
+            while fold(name) in taken:
+                name += "_input"
+            taken.add(fold(name))
+            carried[name] = position, stored_type(column.type)
+    return Columns(fields, carried, _split_column(schema, fields, recipe.split_by) if recipe.split_by else None)
+
+
+def _split_column(schema: pa.Schema, fields: Mapping[str, int], name: str) -> int:
+    positions = {fold(column): position for position, column in enumerate(schema.names)} | dict(fields)
+    if fold(name) not in positions or pa.types.is_nested(schema.types[positions[fold(name)]]):
+        columns = ", ".join(map(repr, schema.names))
+        raise ConfigError(f"--split-by needs a column {name!r} of text or numbers. Its columns are: {columns}.")
+    return positions[fold(name)]
+
+
+def stored_type(kind: pa.DataType) -> pa.DataType:
+    """The plainest type that holds the same values: one that can be memory-mapped, and that `datasets` opens."""
+    if pa.types.is_dictionary(kind) or pa.types.is_run_end_encoded(kind):
+        return stored_type(kind.value_type)
+    if isinstance(kind, pa.BaseExtensionType):
+        return stored_type(kind.storage_type)
+    if pa.types.is_decimal(kind) and kind.bit_width < 128:
+        return pa.decimal128(kind.precision, kind.scale)
+    if pa.types.is_map(kind):
+        return pa.list_(pa.struct({"key": stored_type(kind.key_type), "value": stored_type(kind.item_type)}))
+    if pa.types.is_struct(kind):
+        return pa.struct([(field.name, stored_type(field.type)) for field in kind])
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        return pa.list_(stored_type(kind.value_type))
+    if kind in TEXT_TYPES or (pa.types.is_nested(kind) and not pa.types.is_fixed_size_list(kind)):
+        return pa.string()
+    # `datasets` opens binary of a fixed size only from 5.1, which cannot be installed beside COMET.
+    return pa.large_binary() if kind == pa.binary_view() or pa.types.is_fixed_size_binary(kind) else kind
+
+
+def dataset_schema(recipe: Recipe, inputs: Iterable[Columns]) -> pa.Schema:
+    """One schema for all inputs."""
+    found = common_fields(pa.field(name, kind) for columns in inputs for name, (_, kind) in columns.carried.items())
+    standard = [found.pop(name) for name in ALIASES if name in found]
+    return pa.schema([*own_fields(recipe), *standard, *found.values()])
+
+
+def column_types(schema: pa.Schema) -> dict[str, str]:
+    return {field.name: str(field.type) for field in schema}
+
+
+def common_fields(fields: Iterable[pa.Field]) -> dict[str, pa.Field]:
+    """Names that differ only in case are one column, and types that cannot be reconciled become text."""
+    found: dict[str, pa.Field] = {}
+    for field in fields:
+        known = found.setdefault(fold(field.name), field)
+        if known.type != field.type:
+            found[fold(field.name)] = known.with_type(_common_type(known, field.type))
+    return found
+
+
+def _common_type(known: pa.Field, other: pa.DataType) -> pa.DataType:
+    kinds = {known.type, other}
+    if pa.null() not in kinds and any(kind == pa.uint64() or pa.types.is_decimal(kind) for kind in kinds):
+        return pa.string()  # Arrow's choice for these cannot hold all their values.
+    try:
+        schemas = [pa.schema([known]), pa.schema([known.with_type(other)])]
+        return pa.unify_schemas(schemas, promote_options="permissive").types[0]
+    except (pa.ArrowTypeError, pa.ArrowInvalid):
+        return pa.string()
+
+
+def carried_arrays(
+    batch: pa.RecordBatch, columns: Columns, fields: Iterable[pa.Field], rows: np.ndarray | None = None
+) -> list[pa.Array]:
+    """These of the dataset's columns, for the given rows or all. One that this input lacks is null."""
+    positions = {fold(name): position for name, (position, _) in columns.carried.items()}
+    arrays = []
+    for field in fields:
+        position = positions.get(fold(field.name))
+        column = pa.nulls(len(batch), field.type) if position is None else convert(batch[position], field)
+        arrays.append(column if rows is None or len(rows) == len(batch) else column.take(arrow_of(rows)))
+    return arrays
+
+
+def convert(column: pa.Array, field: pa.Field) -> pa.Array:
+    """A carried column in the dataset's type."""
+    if column.null_count == len(column):
+        return pa.nulls(len(column), field.type)
+    column = plain(column)
+    if field.type == pa.string():
+        return as_text(column)
+    try:
+        return column.cast(field.type)
+    except pa.ArrowException as error:
+        raise ConfigError(f"column {field.name!r} does not fit the type that other inputs give it: {error}") from error
+
+
+def as_text(column: pa.Array) -> pa.Array:
+    if pa.types.is_nested(column.type):
+        return strings_of([None if value is None else to_json(value) for value in column.to_pylist()])
+    if pa.types.is_fixed_size_binary(column.type):  # Such as a UUID.
+        return strings_of([value and value.hex() for value in column.to_pylist()])
+    return readable(column) if column.type in PLAIN_TYPES else column.cast(pa.string())
+
+
+def to_json(value: object) -> str:
+    """JSON in which bytes that are not UTF-8 can be recovered, by encoding it with `surrogateescape`."""
+
+    def plain_value(other: object) -> str:
+        return other.decode(errors="surrogateescape") if isinstance(other, bytes) else str(other)
+
+    return json.dumps(value, ensure_ascii=False, default=plain_value)

@@ -1,0 +1,42 @@
+"""Columns of Python values as Arrow arrays, with the values of a wrong type marked instead of converted."""
+
+import numbers
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+import pyarrow as pa
+
+from transforms.arrays.ragged import strings_of
+from transforms.fields import SCORES, TEXTS
+from transforms.rows.columns import to_json
+
+NONE = type(None)
+
+
+def column_of(values: Sequence[Any], field: str | None) -> tuple[pa.Array, dict[int, tuple[str | None, str]]]:
+    """The array, and its damage by row. A text or score `field` admits only some types; a mixed column becomes text."""
+    kinds = set(map(type, values)) - {NONE}
+    if field in TEXTS and all(issubclass(kind, str) for kind in kinds):
+        try:
+            return pa.array(values, pa.large_string()), {}
+        except UnicodeEncodeError:
+            pass  # A lone surrogate goes on as its bytes, which validation rejects.
+    elif field not in TEXTS and not (field in SCORES and not kinds <= {int, float}):
+        try:
+            return pa.array(values), {}
+        except (pa.ArrowException, UnicodeEncodeError, OverflowError):
+            pass
+    values = [value.tolist() if hasattr(value, "tolist") else value for value in values]
+    if field not in (*TEXTS, *SCORES):
+        return strings_of([value if isinstance(value, str | NONE) else to_json(value) for value in values]), {}
+    allowed = (str, bytes, NONE, *((numbers.Real, Decimal) if field in SCORES else ()))
+    wrong = {row for row, value in enumerate(values) if not isinstance(value, allowed) or isinstance(value, bool)}
+    cells = [None if row in wrong else _as_bytes(value) for row, value in enumerate(values)]
+    expected = "a number" if field in SCORES else "text"
+    damage = {row: (field, f"{field} is not {expected} but {type(values[row]).__name__}") for row in sorted(wrong)}
+    return pa.array(cells, pa.large_binary()), dict(damage)
+
+
+def _as_bytes(value: Any) -> bytes | None:
+    return value if isinstance(value, bytes | NONE) else str(value).encode(errors="surrogatepass")

@@ -1,0 +1,53 @@
+"""A batch of input, as readers give it."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from transforms.arrays.ragged import arrow_of, numpy_of, offsets_of, repeat_text
+from transforms.arrays.sizes import row_bytes
+
+BATCH_BYTES = 1 << 22
+MAX_BATCH_ROWS = 1 << 16
+Damage = Mapping[int, tuple[str | None, str]]
+
+
+@dataclass(frozen=True)
+class Records:
+    """Consecutive records of one input. A damaged record keeps its row."""
+
+    batch: pa.RecordBatch  # Strings need not be valid UTF-8.
+    damage: Damage = field(default_factory=dict)  # By row: the field at fault, if one is, and what is wrong.
+    lines: np.ndarray | None = None  # Each record's first line in its file, from 1.
+    originals: Callable[[np.ndarray], pa.Array] | None = None  # These rows' bytes as binary; None gives JSON.
+
+
+@dataclass(frozen=True)
+class Origin:
+    file: str | pa.Array  # One name, or one for each record.
+    rows: pa.Array
+
+    @property
+    def numbers(self) -> np.ndarray:
+        return numpy_of(self.rows)
+
+    def columns(self, chosen: np.ndarray) -> list[pa.Array]:
+        """`origin_file` and `origin_row` of the chosen records."""
+        files = repeat_text(self.file, len(chosen)) if isinstance(self.file, str) else self.file.take(arrow_of(chosen))
+        return [files, self.rows.take(arrow_of(chosen))]
+
+
+def slices(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
+    """A batch of any size in pieces of about BATCH_BYTES once decoded, however unequal its rows are."""
+    sizes = sum(map(row_bytes, batch.columns), np.zeros(len(batch), np.int64))
+    offsets = offsets_of(np.maximum(sizes, BATCH_BYTES // MAX_BATCH_ROWS))
+    start = 0
+    while start < len(batch):
+        if offsets[-1] - offsets[start] < 2 * BATCH_BYTES:
+            stop = len(batch)
+        else:
+            stop = int(np.searchsorted(offsets, offsets[start] + BATCH_BYTES))
+        yield batch.slice(start, stop - start)
+        start = stop

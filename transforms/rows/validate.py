@@ -1,0 +1,155 @@
+"""Decides which rows are rejected, and why."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from transforms.arrays import texts as text_checks
+from transforms.arrays.ragged import Ragged, arrow_of, numpy_of, strings_of
+from transforms.arrays.texts import PLAIN_TYPES
+from transforms.fields import SCORES, TEXTS
+from transforms.native.kernels.constants import BLANK, FINE, NOT_UTF8
+from transforms.recipe import MIXED, Recipe
+from transforms.rows.records import Damage
+
+MAX_TEXT_BYTES = 1 << 20
+# In order: a row gets the first that applies.
+REASONS = {
+    "bad_record": "{column} is not {kind}",
+    "invalid_utf8": "{column} is not valid UTF-8; a text file in another encoding needs --encoding",
+    "missing_text": "{column} is null",
+    "blank_text": "{column} is empty or whitespace",
+    "oversized": "{column} is over 1 MiB",
+    "missing_label": "{column} is null or empty",
+    "bad_score": "{column} is not a finite number",
+    "too_long": "the row has more ids than --max-len allows",
+}
+NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
+
+
+@dataclass
+class Verdicts:
+    """The faults of a batch's rows."""
+
+    rows: int
+    faults: list[tuple[str, str | None, str, np.ndarray]] = field(
+        default_factory=list
+    )  # Reason, column, message, rows.
+
+    def add(self, reason: str, column: str | None, mask: np.ndarray) -> None:
+        if mask.any():
+            message = REASONS[reason].format(column=column, kind="a number" if column in SCORES else "text")
+            self.faults.append((reason, column, message, np.flatnonzero(mask)))
+
+    def passed(self) -> np.ndarray | None:
+        """The rows with no fault; None for all."""
+        if not self.faults:
+            return None
+        mask = np.ones(self.rows, bool)
+        mask[np.concatenate([rows for *_, rows in self.faults])] = False
+        return np.flatnonzero(mask)
+
+    def rejects(self) -> tuple[np.ndarray, list[pa.Array]]:
+        """The rows with a fault, and the reason, column and message of each one's first."""
+        faults = sorted(self.faults, key=lambda fault: list(REASONS).index(fault[0]))
+        first = np.full(self.rows, -1)
+        for index in reversed(range(len(faults))):
+            first[faults[index][3]] = index
+        rows = np.flatnonzero(first >= 0)
+        reasons, columns, messages, _ = zip(*faults, strict=True) if faults else ((),) * 4
+        return rows, [strings_of(part).take(arrow_of(first[rows])) for part in (reasons, columns, messages)]
+
+
+@dataclass
+class Checked:
+    """A batch's fields in the form that later steps use. What a rejected row holds is arbitrary."""
+
+    verdicts: Verdicts
+    texts: dict[str, Ragged] = field(default_factory=dict)
+    lacking: dict[str, np.ndarray] = field(default_factory=dict)  # By text, the rows where it is null or blank, if any.
+    scores: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def has(self, text: str) -> np.ndarray:
+        lacking = self.lacking.get(text)
+        return np.full(self.verdicts.rows, text in self.texts) if lacking is None else ~lacking
+
+
+def check(fields: Mapping[str, pa.Array], recipe: Recipe, damage: Damage, allow_blank: bool = False) -> Checked:
+    """`fields` are `plain` arrays of equal length. Texts that the recipe does not need are seen, but not judged."""
+    checked = Checked(Verdicts(len(fields["hyp"])))
+    for row, (column, message) in damage.items():
+        checked.verdicts.faults.append(("bad_record", column, message, np.array([row])))
+    for name in TEXTS:
+        if name in fields:
+            _check_text(checked, name, fields[name], name in recipe.texts, name in recipe.required, allow_blank)
+    if recipe.input_format == MIXED:
+        alone = ~(checked.has("src") | checked.has("ref"))
+        null = np.all([_nulls(fields[name]) for name in ("src", "ref") if name in fields], axis=0)
+        column = "src" if "src" in fields else "ref"
+        checked.verdicts.add("missing_text", column, alone & null)
+        checked.verdicts.add("blank_text", column, alone)
+    for name in recipe.labels:
+        _check_label(checked, name, fields[name])
+    return checked
+
+
+def _nulls(column: pa.Array) -> np.ndarray:
+    return numpy_of(column.is_null())
+
+
+def _check_text(checked: Checked, name: str, column: pa.Array, used: bool, required: bool, allow_blank: bool) -> None:
+    verdicts = checked.verdicts
+    if column.type not in PLAIN_TYPES:
+        if used:
+            verdicts.add("bad_record", name, ~_nulls(column))
+        column = pa.nulls(len(column), pa.string())
+    checked.texts[name] = texts = Ragged.from_arrow(column)
+    findings = text_checks.inspect(texts)
+    if findings is not None or column.null_count:
+        null = _nulls(column)
+        findings = np.where(null, FINE, FINE if findings is None else findings)
+        blank = (findings == BLANK) & (name != "hyp")
+        checked.lacking[name] = null | blank
+        if used:
+            verdicts.add("invalid_utf8", name, findings == NOT_UTF8)
+        if required:
+            verdicts.add("missing_text", name, null)
+            verdicts.add("blank_text", name, blank & (not allow_blank))
+    if used and len(texts.flat) > MAX_TEXT_BYTES:
+        verdicts.add("oversized", name, texts.lengths > MAX_TEXT_BYTES)
+
+
+def _check_label(checked: Checked, name: str, column: pa.Array) -> None:
+    verdicts, is_text = checked.verdicts, column.type in PLAIN_TYPES
+    missing = _nulls(column) if column.null_count else np.zeros(len(column), bool)
+    findings = text_checks.inspect(Ragged.from_arrow(column)) if is_text else None
+    if findings is not None:
+        missing = missing | (findings == BLANK)
+        verdicts.add("bad_score" if name in SCORES else "invalid_utf8", name, ~missing & (findings == NOT_UTF8))
+    verdicts.add("missing_label", name, missing)
+    kind = column.type
+    is_number = pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind)
+    if pa.types.is_nested(kind) or (name in SCORES and not (is_number or is_text)):
+        verdicts.add("bad_record", name, ~missing)
+        checked.scores[name] = np.zeros(len(column))
+    elif name in SCORES:
+        checked.scores[name] = scores = _parse_scores(column) if is_text else _as_floats(column)
+        verdicts.add("bad_score", name, ~np.isfinite(scores))
+
+
+def _as_floats(column: pa.Array) -> np.ndarray:
+    if pa.types.is_decimal(column.type):  # Arrow's direct cast is not correctly rounded.
+        column = column.cast(pa.string())
+    return numpy_of(column if column.type == pa.float64() else column.cast(pa.float64(), safe=False))
+
+
+def _parse_scores(column: pa.Array) -> np.ndarray:
+    """NaN for what is not a number."""
+    trimmed = pc.replace_substring(pc.utf8_trim_whitespace(text_checks.readable(column)), "\N{MINUS SIGN}", "-")
+    numbers = numpy_of(pc.and_kleene(pc.match_substring_regex(trimmed, NUMBER), trimmed.is_valid()))
+    scores = np.full(len(column), np.nan)
+    scores[numbers] = _as_floats(trimmed.filter(arrow_of(numbers)))
+    return scores
