@@ -22,7 +22,7 @@ setup(
     long_description_content_type="text/markdown",
     python_requires=">=3.11",
     packages=find_packages(include=["pipeline*", "transforms*"]),
-    package_data={"pipeline": ["py.typed", "report/*.html"], "transforms": ["py.typed"]},
+    package_data={"pipeline": ["py.typed", "publishing/report/*.html"], "transforms": ["py.typed"]},
     # `./run.sh test-lowest` installs exactly these floors.
     install_requires=[
         "apache-beam>=2.79",

@@ -4,13 +4,20 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pipeline.builder import build
+    from pipeline.builder import build, open_job
     from pipeline.reading.dataset import open_dataset
     from pipeline.reading.loader.collator import Collator
+    from pipeline.reading.loader.split import Split
 
 __version__ = "0.1.0"
-__all__ = ["Collator", "build", "open_dataset"]
-_HOMES = {"build": "builder", "open_dataset": "dataset", "Collator": "loader.collator"}
+__all__ = ["Collator", "Split", "build", "open_dataset", "open_job"]
+_HOMES = {
+    "build": "builder",
+    "open_job": "builder",
+    "open_dataset": "reading.dataset",
+    "Collator": "reading.loader.collator",
+    "Split": "reading.loader.split",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, cast
 
 import apache_beam as beam
 from apache_beam.metrics import Metrics
@@ -13,11 +13,12 @@ from transforms.fields import parse_columns
 from transforms.options import option_error, refuse_unknown
 from transforms.prepare import preparer_for
 from transforms.recipe import Recipe
+from transforms.rows.statistics import Stats
 
 VALID, REJECTS = "valid", "rejects"
 NAMESPACE = "tercet"
 BATCH_ROWS = 4096
-LOCAL_RUNNERS = ("FnApiRunner", "SwitchingDirectRunner", "BundleBasedDirectRunner")
+IN_PROCESS_RUNNERS = ("DirectRunner", "FnApiRunner", "SwitchingDirectRunner", "BundleBasedDirectRunner")
 
 
 class PrepareTriples(beam.PTransform):
@@ -39,9 +40,26 @@ class PrepareTriples(beam.PTransform):
             warnings.warn(self.tokenizer.note, stacklevel=2)
 
     def expand(self, elements: beam.PCollection) -> Any:
-        is_local = type(elements.pipeline.runner).__name__ in LOCAL_RUNNERS
-        prepare = _Prepare(self.recipe, self.tokenizer if is_local else self.tokenizer.portable(), self._chosen)
+        tokenizer = self.tokenizer if runs_in_process(elements.pipeline) else self.tokenizer.portable()
+        prepare = _Prepare(self.recipe, tokenizer, self._chosen)
         return elements | "Batch" >> batched() | "Prepare" >> beam.ParDo(prepare).with_outputs(REJECTS, main=VALID)
+
+
+def runs_in_process(pipeline: beam.Pipeline) -> bool:
+    return type(pipeline.runner).__name__ in IN_PROCESS_RUNNERS
+
+
+def add_to_counters(counts: Mapping[str, int]) -> None:
+    """A runner that has no metrics, such as Dask's, ignores them."""
+    for name, count in counts.items():
+        Metrics.counter(NAMESPACE, name).inc(count)
+
+
+def count_rows(figures: Stats) -> None:
+    counts = cast(dict[str, int], dict(figures["counts"]))
+    if not counts["duplicates"]:
+        del counts["duplicates"]
+    add_to_counters(counts | {f"rejected_{reason}": count for reason, count in figures.get("reasons", {}).items()})
 
 
 def batched() -> beam.PTransform:
@@ -62,9 +80,6 @@ class _Prepare(beam.DoFn):
 
     def process(self, elements: Any) -> Iterator[Any]:
         for outputs in prepare_elements(elements, self._preparer, self._chosen):
-            reasons = {f"rejected_{reason}": count for reason, count in outputs.figures["reasons"].items()}
-            for name, count in (outputs.figures["counts"] | reasons).items():
-                if name != "duplicates":
-                    Metrics.counter(NAMESPACE, name).inc(count)
+            count_rows(outputs.figures)
             yield from outputs.valid
             yield from (beam.pvalue.TaggedOutput(REJECTS, rejects) for rejects in outputs.rejects)

@@ -43,7 +43,7 @@ def prepared(name: str, key: object, make: Callable[[], T]) -> T:
     """`cached`, for what the encoders work out from a tokenizer: a change to their code starts afresh."""
     here = Path(__file__).parent
     # Environments share the cache, and NumPy 1 cannot unpickle the arrays of NumPy 2.
-    return cached(name, digest(key, np.__version__, source_digest(here / "encoders", here / "kernels")), make)
+    return cached(name, digest(key, np.__version__, source_digest(here / "encoders", here / "native")), make)
 
 
 def cached(name: str, key: str, make: Callable[[], T]) -> T:

@@ -22,6 +22,7 @@ from transforms.rows.rejects import as_json
 
 ORIGIN_FILE, ORIGIN_ROW = PROVENANCE[:2]
 SPLIT = "split"
+Element = pa.RecordBatch | Mapping[str, Any]
 
 
 @dataclass(frozen=True)

@@ -1,102 +1,114 @@
-"""The build as a Beam pipeline.
+"""The steps of a build. Their elements are plans and receipts: rows stay inside the DoFns, in Arrow buffers.
 
-It is one straight line, and counts travel in receipts, because not every runner has side outputs or metrics. An
-element is a list of tasks, which one worker runs on its threads. No row passes through Beam.
+The graph is one straight line, because not every runner has side inputs and outputs.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import Any
-
 import apache_beam as beam
+from apache_beam.typehints import with_input_types, with_output_types
 
-from pipeline.format.manifest import Manifest
-from pipeline.planning.job import Job, Task
-from pipeline.publishing.commit import commit
-from pipeline.runners.shipping import Contents, Parcel, keep, send
-from pipeline.runners.worker_errors import relaying
-from pipeline.workers.duplicates import take_fingerprints
-from pipeline.workers.passes import settle_duplicates
-from pipeline.workers.progress import progress_of
-from pipeline.workers.shards import Progress, build_shards
-from transforms.errors import TercetError
+from pipeline.beam import dofns
+from pipeline.beam.shuffles import Gather, Spread
+from pipeline.planning.job import Job
+from pipeline.planning.plan import Plan
+from pipeline.publishing.summary import Summary
+from pipeline.runners.shipping import StoredJob, store_job
+from pipeline.workers.duplicates import DUPLICATES
+from pipeline.workers.passes import Pass
+from pipeline.workers.shard_writer import Staged
+from transforms.beam import runs_in_process
 
-Step = Callable[[Job, Sequence[Task], Progress], list[Task]]
+MOST_PORTIONS, PORTION_BYTES = 256, 32 << 20
 
 
-class BuildDataset(beam.PTransform):
-    """From the planned tasks to a published dataset."""
+class _Step(beam.PTransform):
+    """`job` is what `pipeline.open_job` gives, and must stay open until the pipeline has run."""
 
-    def __init__(self, job: Job, header: Manifest, tasks: Sequence[Task], fingerprint: bool, spread: bool) -> None:
+    def __init__(self, job: Job) -> None:
         super().__init__()
-        if spread:  # A cluster already runs a task on each core.
-            job = replace(job, settings=replace(job.settings, workers=job.settings.workers or 1))
-        self._contents = Contents(job, header, _bundles(tasks, spread))
-        self._parcel = (send if spread else keep)(self._contents)
-        self._fingerprint, self._spread = fingerprint, spread
+        self._job = job
+
+    def _stored(self, pipeline: beam.Pipeline) -> StoredJob:
+        return store_job(self._job, not runs_in_process(pipeline))
+
+
+@with_output_types(Summary)
+class BuildDataset(_Step):
+    """A whole build."""
 
     def expand(self, start: beam.pvalue.PBegin) -> beam.PCollection:
-        parcel, spread = self._parcel, self._spread
-        tasks = (
-            start
-            | "Number tasks" >> beam.Create(range(len(self._contents.bundles)), reshuffle=spread)
-            | "Plan" >> beam.Map(_planned, parcel)
-        )
-        if self._fingerprint:
-            tasks = (
-                tasks
-                | "Fingerprint" >> beam.Map(_run, parcel, take_fingerprints)
-                | "Gather fingerprints" >> beam.GroupByKey()
-                | "Find duplicates" >> beam.FlatMap(_settle, parcel, spread)
-                # Not a Reshuffle, which Dask ignores: one worker would build every shard.
-                | "Spread" >> beam.GroupByKey()
-                | "Take tasks" >> beam.FlatMap(_values)
-            )
+        job = self._job
+        return start | Survey(job) | FindDuplicates(job) | BuildShards(job) | Commit(job)
+
+
+@with_output_types(Plan)
+class Survey(_Step):
+    """Looks at every source, and gives the one plan of the build. Its twin is `pipeline.steps.survey`."""
+
+    def expand(self, start: beam.pvalue.PBegin) -> beam.PCollection:
+        job, is_local = self._stored(start.pipeline), runs_in_process(start.pipeline)
+        count = 1 if is_local else self._portions()
         return (
-            tasks
-            | "Build shards" >> beam.Map(_run, parcel, build_shards)
-            | "Gather receipts" >> beam.GroupByKey()
-            | "Commit" >> beam.Map(_commit, parcel)
+            start
+            | "Portions" >> beam.Create([dofns.Portion(first, count) for first in range(count)], reshuffle=not is_local)
+            | "Survey sources" >> beam.ParDo(dofns.SurveyFn(job))
+            | Gather(are_one=is_local)
+            | "Plan" >> beam.ParDo(dofns.PlanFn(job))
+        )
+
+    def _portions(self) -> int:
+        """About as many as there will be units, because Dask never has more partitions than it starts with."""
+        sources = self._job.sources
+        size = sum(source.file.entry.size for source in sources)
+        return min(len(sources) + size // PORTION_BYTES, MOST_PORTIONS)
+
+
+@with_input_types(Plan)
+@with_output_types(Plan)
+class _RunPass(_Step):
+    this: Pass
+
+    def expand(self, plan: beam.PCollection) -> beam.PCollection:
+        if not self.this.is_needed(self._job):
+            return plan
+        job = self._stored(plan.pipeline)
+        return (
+            plan
+            | "Reuse" >> beam.ParDo(dofns.ReuseScansFn(job, self.this))
+            | Spread()
+            | "Scan" >> beam.ParDo(dofns.ScanFn(job, self.this))
+            | Gather(are_one=runs_in_process(plan.pipeline))
+            | "Settle" >> beam.ParDo(dofns.SettleFn(job, self.this))
         )
 
 
-def _bundles(tasks: Sequence[Task], spread: bool) -> list[list[Task]]:
-    """One element for one machine, or one for each task. There is always one, so that the commit runs."""
-    pending = [[task] for task in tasks if not task.receipt]
-    return [[task for task in tasks if task.receipt], *pending] if spread else [list(tasks)]
+class FindDuplicates(_RunPass):
+    """With `dedupe`, tells each task which of its rows to leave out. Its twin is `pipeline.steps.find_duplicates`."""
+
+    this = DUPLICATES
 
 
-def _planned(number: int, parcel: Parcel) -> Any:
-    with relaying():
-        return parcel.open().bundles[number]
+@with_input_types(Plan)
+@with_output_types(Staged)
+class BuildShards(_Step):
+    """Stages the shards of every unit that an earlier build has not. Its twin is `pipeline.steps.build_shards`."""
+
+    def expand(self, plan: beam.PCollection) -> beam.PCollection:
+        job = self._stored(plan.pipeline)
+        return (
+            plan
+            | "Reuse" >> beam.ParDo(dofns.ReuseShardsFn(job))
+            | Spread()
+            | "Write" >> beam.ParDo(dofns.WriteShardsFn(job))
+        )
 
 
-def _run(tasks: Any, parcel: Parcel, step: Step) -> tuple[int, Any]:
-    with relaying():
-        job = parcel.open().job
-        return 0, step(job, tasks, progress_of(job, tasks))
+@with_input_types(Staged)
+@with_output_types(Summary)
+class Commit(_Step):
+    """Publishes the dataset and gives its summary, or fails on a gate. Its twin is `pipeline.steps.commit`."""
 
-
-def _settle(gathered: Any, parcel: Parcel, spread: bool) -> list[tuple[int, Any]]:
-    with relaying():
-        tasks = settle_duplicates(parcel.open().job, _all_tasks(gathered, parcel))
-    # A runner may repeat this step, when more shards are done, and mix the two results. So a task's key is its own.
-    return [(task.unit.number, [task]) for task in tasks] if spread and tasks else [(0, tasks)]
-
-
-def _commit(gathered: Any, parcel: Parcel) -> None:
-    with relaying():
-        contents = parcel.open()
-        commit(contents.job, contents.header, _all_tasks(gathered, parcel))
-
-
-def _values(group: Any) -> Any:
-    return group[1]
-
-
-def _all_tasks(gathered: Any, parcel: Parcel) -> list[Task]:
-    """Each planned task once, whatever the runner has repeated."""
-    tasks = {task.unit.number: task for bundle in _values(gathered) for task in bundle}
-    if lost := sum(map(len, parcel.open().bundles)) - len(tasks):
-        raise TercetError(f"the runner lost {lost:,} of the build's tasks, so nothing was published.")
-    return list(tasks.values())
+    def expand(self, staged: beam.PCollection) -> beam.PCollection:
+        # A job without a lease may not write its file into OUT. It has no sources, so it is small enough for the graph.
+        job = self._stored(staged.pipeline) if self._job.lease else self._job
+        are_one = self._job.lease is not None and runs_in_process(staged.pipeline)
+        return staged | Gather(are_one) | "Publish" >> beam.ParDo(dofns.CommitFn(job))

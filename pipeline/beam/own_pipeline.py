@@ -1,50 +1,63 @@
 """Reading inputs and writing a dataset, as steps around `PrepareTriples` in your own Beam pipeline."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import apache_beam as beam
+import pyarrow as pa
 from apache_beam.transforms.window import GlobalWindows
+from apache_beam.typehints import with_output_types
 
+from pipeline.beam.build_steps import Commit
 from pipeline.config.configure import SHARED_KEYS, configure
-from pipeline.config.options import Settings, request_key
-from pipeline.format.workspace import REJECTS, Workspace
+from pipeline.config.options import GATES, Settings, request_key
+from pipeline.format.workspace import Workspace
 from pipeline.planning.header import make_header
-from pipeline.planning.plan import Piece, make_plan
-from pipeline.planning.survey import blaming
+from pipeline.planning.job import Job
+from pipeline.planning.plan import outline_of
+from pipeline.planning.survey import survey_sources
+from pipeline.planning.units import Piece
+from pipeline.publishing.summary import Summary
+from pipeline.sources.discover import discover
+from pipeline.sources.surveyed import blaming
 from pipeline.sources.text.decimals import require_clear_scores
 from pipeline.storage import absolute
-from pipeline.workers.own_rows import LooseWriter, commit_loose, read_piece
-from transforms.beam import VALID, PrepareTriples, batched
+from pipeline.workers.own_rows import BundleWriter, own_outline, read_piece
+from pipeline.workers.shard_writer import Staged
+from transforms.beam import REJECTS, VALID, PrepareTriples, batched
+from transforms.elements import Element
 from transforms.fields import SCORES
 from transforms.options import refuse_unknown
 
-GATES = ("max_reject_rate", "max_truncated_rate", "max_unknown_rate", "min_rows", "max_shrink")
 
-
+@with_output_types(pa.RecordBatch)
 class ReadShards(beam.PTransform):
     """Reads what a build reads, as RecordBatches with the standard field names and `origin_*` columns.
 
     The options are a build's input options, with `date`. Give it the `input_format` and `mode` of the
-    `PrepareTriples` that follows, and it judges columns and records as a build would.
+    `PrepareTriples` that follows, and it judges columns and records as a build would. The inputs are surveyed when it
+    is made, so that a missing column is refused before the job starts.
     """
 
     def __init__(self, inputs: Any = None, **options: Any) -> None:
         super().__init__()
         refuse_unknown(options, [*SHARED_KEYS, "date", "input_format", "mode"])
         config = configure({"input_format": "mixed", **options, "paths": inputs, "keep_text": True, "dry_run": True})
-        self._recipe, self._plan = config.recipe, make_plan(config, {})
-        for one in self._plan.inputs if "mode" not in options else ():  # A later step may need the scores.
-            with blaming(one.source):
-                require_clear_scores(one.survey.how, SCORES)
+        surveys = survey_sources(discover(config.inputs, None).sources, config.recipe, skip_bad_files=False, known={})
+        surveyed, outline = outline_of(config.recipe, surveys.sources)
+        if "mode" not in options:  # A later step may need the scores.
+            for one in surveyed:
+                with blaming(one.source):
+                    require_clear_scores(one.survey.how, SCORES)
+        self._pieces = [Piece(one, part) for one in surveyed for part in one.survey.parts]
+        self._recipe, self._schema = config.recipe, outline.schema
 
     def expand(self, start: beam.pvalue.PBegin) -> beam.PCollection:
-        pieces = [Piece(one, part) for one in self._plan.inputs for part in one.survey.parts]
-        return (
-            start | "Plan" >> beam.Create(pieces) | "Read" >> beam.FlatMap(read_piece, self._recipe, self._plan.schema)
-        )
+        pieces = start | "Pieces" >> beam.Create(self._pieces)
+        return pieces | "Read" >> beam.FlatMap(read_piece, self._recipe, self._schema)
 
 
+@with_output_types(Summary)
 class WriteDataset(beam.PTransform):
     """Publishes what `prepare` gave as a dataset, with a build's manifest, gates and atomic commit.
 
@@ -55,41 +68,36 @@ class WriteDataset(beam.PTransform):
         super().__init__()
         refuse_unknown(options, ["output_type", *GATES])
         # It cannot tell whether the steps before it are the published build's, so by default any shrinking passes.
-        self._settings, self._recipe = Settings(out=out, **{"max_shrink": 1, **options}), prepare.recipe
-        self._workspace = Workspace(absolute(out))
-        self._workspace.check_is_ours()
-        request = request_key([], prepare.recipe, self._settings)
-        self._header = make_header(prepare.recipe, self._settings, prepare.tokenizer, request)
+        recipe, settings = prepare.recipe, Settings(out=out, **{"max_shrink": 1, **options})
+        workspace = Workspace(absolute(out))
+        workspace.check_is_ours()
+        header = make_header(recipe, settings, prepare.tokenizer, request_key([], recipe, settings))
+        self._job = Job(workspace, recipe, settings, prepare.tokenizer, header)
 
-    def _extract_input_pvalues(self, outputs: Any) -> tuple[Any, Mapping[str, Any]]:
+    def _extract_input_pvalues(self, outputs: Any) -> tuple[Any, Mapping[str, beam.PCollection]]:
         named = {name: outputs[name] for name in (VALID, REJECTS)}
         return named, named
 
-    def expand(self, outputs: Any) -> beam.PCollection:
-        shared = self._workspace, self._recipe, self._settings, self._header
-        receipts = [
-            elements | f"Batch {name}" >> batched() | f"Write {name}" >> beam.ParDo(_Write(name == REJECTS, *shared))
-            for name, elements in outputs.items()
-        ]
-        # The empty receipt makes the commit run, and so the gates, even if no row arrives.
-        receipts.append(outputs[VALID].pipeline | "Begin" >> beam.Create([(0, {"files": [], "inputs": {}})]))
-        return (
-            receipts
-            | "Flatten" >> beam.Flatten()
-            | "Gather receipts" >> beam.GroupByKey()
-            | "Commit" >> beam.Map(lambda gathered: commit_loose(*shared, gathered[1]))
-        )
+    def expand(self, outputs: Mapping[str, beam.PCollection]) -> beam.PCollection:
+        job = self._job
+        # This makes the commit run, and so the gates, even if no row arrives.
+        staged = [outputs[VALID].pipeline | "Begin" >> beam.Create([Staged(own_outline(job.recipe), ())])]
+        for name, elements in outputs.items():
+            write = _WriteFn(job, of_rejects=name == REJECTS)
+            staged.append(elements | f"Batch {name}" >> batched() | f"Write {name}" >> beam.ParDo(write))
+        return staged | beam.Flatten() | Commit(job)
 
 
-class _Write(beam.DoFn):
-    def __init__(self, *arguments: Any) -> None:
-        self._arguments = arguments
+@with_output_types(Staged)
+class _WriteFn(beam.DoFn):
+    def __init__(self, job: Job, of_rejects: bool) -> None:
+        self._job, self._of_rejects = job, of_rejects
 
     def start_bundle(self) -> None:
-        self._writer = LooseWriter(*self._arguments)
+        self._writer = BundleWriter(self._job, self._of_rejects)
 
-    def process(self, elements: Any) -> None:
+    def process(self, elements: Sequence[Element]) -> None:
         self._writer.write(elements)
 
-    def finish_bundle(self) -> Iterator[Any]:
-        yield GlobalWindows.windowed_value((0, self._writer.finish()))
+    def finish_bundle(self) -> Iterator[beam.utils.windowed_value.WindowedValue]:
+        yield GlobalWindows.windowed_value(self._writer.finish())

@@ -7,9 +7,10 @@ import sys
 
 from pipeline.builder import build
 from pipeline.cli.summary_lines import describe_summary, warning_lines
-from pipeline.config.options import Input, Settings
+from pipeline.config.options import Settings
 from pipeline.display import say, visible
-from pipeline.publishing.results import Summary
+from pipeline.publishing.summary import Summary
+from pipeline.sources.options import Input
 from transforms.errors import GateError
 from transforms.options import boolean, flag_name
 from transforms.recipe import Recipe

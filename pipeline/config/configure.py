@@ -9,7 +9,8 @@ import tomllib
 from collections.abc import Mapping
 from typing import Any
 
-from pipeline.config.options import Config, Input, Settings, request_key
+from pipeline.config.options import Config, Settings, request_key
+from pipeline.sources.options import Input
 from pipeline.storage import absolute, is_remote, store_for
 from transforms.errors import ConfigError
 from transforms.options import option_error, refuse_unknown, texts

@@ -1,50 +1,19 @@
 """The options of a build, beyond the `Recipe` that decides what a row becomes."""
 
-import codecs
 import dataclasses
 import datetime
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from pipeline.format.shards import OUTPUT_TYPES
-from pipeline.sources.file_types import FILE_TYPES
-from pipeline.sources.source import QUOTINGS
+from pipeline.sources.options import Input
 from transforms.cache import digest
-from transforms.fields import parse_columns
-from transforms.options import Declared, choice, count, flag, fraction, option, pairs, text, texts
+from transforms.options import Declared, choice, count, flag, fraction, option, text
 from transforms.recipe import Recipe
-from transforms.rows.splits import split_name
 
-SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";"}
-
-
-def _header(value: Any) -> tuple[str, ...]:
-    return tuple(map(str, value.split(",") if isinstance(value, str) else value))
-
-
-def _encoding(value: Any) -> str:
-    try:
-        b"a".decode(text(value), "replace")
-        return codecs.lookup(value).name
-    except (LookupError, UnicodeError):
-        raise ValueError(f"{value!r} is not a text encoding that Python knows, such as cp1252 or utf-16.") from None
-
-
-def _separator(value: Any) -> str:
-    character = SEPARATOR_NAMES.get(text(value), value)
-    if len(character.encode()) != 1 or character in '"\r\n':
-        raise ValueError(f"expected tab or one ASCII character, not {value!r}.")
-    return character
-
-
-def _constants(value: Any) -> dict[str, Any]:
-    constants = pairs(value)
-    for name, constant in constants.items():
-        if not isinstance(constant, str | int | float) or (isinstance(constant, int) and abs(constant) >= 2**63):
-            raise ValueError(f"{name} must be text, a 64-bit number, true or false, not {constant!r}.")
-    return constants
+GATES = ("max_reject_rate", "max_truncated_rate", "max_unknown_rate", "min_rows", "max_shrink")
 
 
 def _date(value: Any) -> datetime.date:
@@ -52,28 +21,6 @@ def _date(value: Any) -> datetime.date:
         return datetime.date.fromisoformat(str(value)[:10] if isinstance(value, datetime.date) else text(value))
     except ValueError:
         raise ValueError(f"expected a date as YYYY-MM-DD, not {value!r}.") from None
-
-
-@dataclass(frozen=True)
-class Input(Declared):
-    """Some files, and how to read them."""
-
-    paths: tuple[str, ...] = option((), texts, None, "files, folders, globs or URLs")
-    src: str | None = option(None, text, "FILE", "line-aligned sources")
-    hyp: tuple[str, ...] = option((), texts, "FILE...", "line-aligned translations, one file for each system", True)
-    ref: str | None = option(None, text, "FILE", "line-aligned references")
-    score: tuple[str, ...] = option((), texts, "FILE...", "line-aligned scores, one file for each hyp file", True)
-    column: Mapping[str, str] = option({}, parse_columns, "FIELD=NAME", "the column that holds a field", True)
-    constant: Mapping[str, Any] = option({}, _constants, "NAME=VALUE", "a column to add to every row", True)
-    reference: Mapping[str, str] = option({}, pairs, "LP=NAME", "the reference to use in a WMT folder", True)
-    file_type: str | None = choice(None, FILE_TYPES, "how to read the files (default: by their extension)")
-    header: tuple[str, ...] | None = option(None, _header, "A,B,C", "the columns of a file without a header")
-    separator: str | None = option(None, _separator, "CHARACTER", "what separates cells (default: from the file)")
-    quoting: str | None = choice(None, QUOTINGS, "how quotes enclose cells, if they do (default: from the file)")
-    decimal: str | None = choice(None, ["point", "comma"], "the decimal mark of scores (default: from the file)")
-    encoding: str | None = option(None, _encoding, "NAME", "of text without a byte-order mark (default: UTF-8)")
-    split: str | None = option(None, split_name, None, "the split that all its rows go to")
-    base: str = option("", str, None, "the folder that its relative paths start from")
 
 
 @dataclass(frozen=True)

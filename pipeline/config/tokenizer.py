@@ -2,9 +2,8 @@
 
 import dataclasses
 import os
-from collections.abc import Mapping
-from typing import Any
 
+from pipeline.format.manifest import Manifest, TokenizerEntry
 from pipeline.storage import absolute, is_remote, store_for
 from transforms.encoders.base import Encoder
 from transforms.encoders.hub import tokenizer_files
@@ -34,7 +33,7 @@ def find_for(recipe: Recipe) -> Tokenizer:
     return dataclasses.replace(found, name=recipe.tokenizer, note=note)
 
 
-def describe(tokenizer: Tokenizer, encoder: Encoder) -> dict[str, Any]:
+def describe(tokenizer: Tokenizer, encoder: Encoder) -> TokenizerEntry:
     name, fixed = tokenizer.name, encoder.fixed_rows
     return {
         "name": name,
@@ -43,11 +42,11 @@ def describe(tokenizer: Tokenizer, encoder: Encoder) -> dict[str, Any]:
         "vocab_size": encoder.vocab_size,
         "pad_id": encoder.pad_id,
         "unknown_id": encoder.unknown_id,
-        "fixed_rows": fixed and dataclasses.asdict(fixed),
+        "fixed_rows": {"width": fixed.width, "on_left": fixed.on_left} if fixed else None,
     }
 
 
-def encoder_of(manifest: Mapping[str, Any]) -> Encoder:
+def encoder_of(manifest: Manifest) -> Encoder:
     """The encoder that built a dataset, if it can still be found unchanged."""
     described = manifest["tokenizer"]
     tokenizer = find_for(Recipe.of(manifest["recipe"] | {"tokenizer": described["location"]}))

@@ -1,27 +1,118 @@
 """manifest.json: the record of a dataset, whose replacement is the commit. docs/format.md describes it."""
 
 import json
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NotRequired, TypedDict, cast
 
 import xxhash
 
-from pipeline.format.workspace import FAILED, MANIFEST, Workspace
+from pipeline.format.workspace import FAILED, FORMAT, MANIFEST, Workspace
 from transforms.errors import ConfigError, TercetError
+from transforms.rows.rejects import Examples
+from transforms.rows.statistics import Counts, Stats
 
-FORMAT, FORMAT_VERSION = "tercet", 1
-Manifest = dict[str, Any]
+FORMAT_VERSION = 1
+UNNAMED = "(pipeline)"  # The input of rows that reach `WriteDataset` without an origin.
+
+
+class FileEntry(TypedDict):
+    """A shard, or a file of rejects."""
+
+    path: str
+    rows: int
+    bytes: int
+    checksum: str
+
+
+class SplitEntry(TypedDict):
+    rows: int
+    shards: list[FileEntry]
+
+
+class FixedRowsEntry(TypedDict):
+    width: int
+    on_left: bool
+
+
+class TokenizerEntry(TypedDict):
+    name: str
+    location: str
+    hash: str
+    vocab_size: int
+    pad_id: int | None
+    unknown_id: int | None
+    fixed_rows: FixedRowsEntry | None
+
+
+class InputDescription(TypedDict):
+    """How an input is read. Of the rows that a user's own pipeline writes, only the name is known."""
+
+    name: str
+    file_type: NotRequired[str]
+    aligned_with: NotRequired[dict[str, str]]
+    bytes: NotRequired[int]
+    content: NotRequired[str]
+    key: NotRequired[str]
+    read_as: NotRequired[dict[str, object]]
+    columns: NotRequired[dict[str, str]]
+    other_columns: NotRequired[list[str]]
+    constants: NotRequired[dict[str, object]]
+    split: NotRequired[str | None]
+
+
+class InputEntry(InputDescription):
+    counts: Counts
+    reasons: dict[str, int]
+
+
+class SkippedEntry(TypedDict):
+    name: str
+    message: str
+
+
+class Header(TypedDict):
+    """The part of a manifest that is known before any input is read."""
+
+    format: str
+    format_version: int
+    tercet_version: str
+    code: str
+    request: NotRequired[str]
+    recipe: dict[str, Any]  # The options of a `Recipe`, with `output_type` and `dedupe`.
+    tokenizer: TokenizerEntry
+    segments: dict[str, list[str]]
+    notes: list[str]
+
+
+class Manifest(Header):
+    skipped: list[SkippedEntry]
+    units: dict[str, str]  # Each unit's key, and its key with what the passes found for it.
+    columns: dict[str, str]
+    counts: Counts
+    reasons: dict[str, int]
+    splits: dict[str, SplitEntry]
+    rejects: list[FileEntry]
+    warnings: list[str]
+    inputs: list[InputEntry]
+    stats: Stats
+    examples: Examples
+    overlap: int
+    failed_gates: NotRequired[list[str]]  # Only in OUT/.tercet/failed.
+    checksum: NotRequired[str]  # Once it is sealed.
 
 
 def find_manifest(workspace: Workspace) -> Manifest | None:
     """The manifest, or None if there is none that is whole."""
-    manifest = workspace.read_json(MANIFEST)
-    if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
+    stored = workspace.read_json(MANIFEST)
+    if not isinstance(stored, dict) or stored.get("format") != FORMAT:
         return None
-    if manifest.get("format_version") != FORMAT_VERSION:
-        version = manifest.get("format_version")
-        raise ConfigError(f"{workspace.url} has format version {version}, and this tercet knows 1. Upgrade tercet.")
-    return manifest if manifest.get("checksum") == seal(manifest)["checksum"] else None
+    version = stored.get("format_version")
+    if version != FORMAT_VERSION:
+        raise ConfigError(
+            f"{workspace.url} has format version {version}, and this tercet knows {FORMAT_VERSION}. Upgrade tercet."
+        )
+    manifest = cast(Manifest, stored)
+    return manifest if manifest.get("checksum") == _checksum(manifest) else None
 
 
 def read_manifest(workspace: Workspace) -> Manifest:
@@ -34,14 +125,18 @@ def read_manifest(workspace: Workspace) -> Manifest:
     raise ConfigError(f"there is no dataset at {workspace.url}: it has no {MANIFEST}.{hint}")
 
 
-def seal(manifest: Manifest) -> Manifest:
-    """The manifest with a checksum of the rest of it."""
-    content = {key: value for key, value in manifest.items() if key != "checksum"}
-    return content | {"checksum": xxhash.xxh3_128_hexdigest(json.dumps(content, sort_keys=True).encode())}
+def sealed(manifest: Manifest) -> str:
+    """The text of manifest.json, which ends in a checksum of the rest."""
+    return json.dumps({**manifest, "checksum": _checksum(manifest)}, indent=1)
 
 
-def data_files(manifest: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+def data_files(manifest: Manifest) -> Iterator[FileEntry]:
     """The entries of all shards and reject files."""
     for split in manifest["splits"].values():
         yield from split["shards"]
     yield from manifest["rejects"]
+
+
+def _checksum(manifest: Manifest) -> str:
+    content = {key: value for key, value in manifest.items() if key != "checksum"}
+    return xxhash.xxh3_128_hexdigest(json.dumps(content, sort_keys=True).encode())

@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from pipeline.format.receipts import SHARD, StagedFile
 from pipeline.format.workspace import REJECTS, Workspace
 
 
@@ -48,10 +49,10 @@ class Draft:
         self._writer.write_batch(batch)
         self.rows += len(batch)
 
-    def stage(self) -> dict[str, Any]:
+    def stage(self) -> StagedFile:
         """Finish the file, and return its entry for a receipt."""
         self._close()
-        return {"kind": "shard", "folder": self._folder, "rows": self.rows, **self._workspace.stage(self._path)}
+        return StagedFile(kind=SHARD, folder=self._folder, rows=self.rows, **self._workspace.stage(self._path))
 
     def discard(self) -> None:
         with contextlib.suppress(OSError, pa.ArrowException):

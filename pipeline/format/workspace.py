@@ -13,20 +13,26 @@ import uuid
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import pyarrow as pa
 
 from pipeline.storage import Entry, Store, is_remote, store_for
 from pipeline.storage.checksum import checksum
 from transforms.cache import digest
-from transforms.errors import ConfigError, listing
+from transforms.errors import ConfigError, StoreError, listing
 
+FORMAT = "tercet"
 PRIVATE, REJECTS, MANIFEST, REPORT = ".tercet", "rejects", "manifest.json", "report.html"
 STAGED, RECEIPTS, DRAFTS, FAILED = (f"{PRIVATE}/{name}" for name in ("staged", "receipts", "drafts", "failed"))
 NAME_DIGITS = 16  # Of its checksum, in a file's name.
 PART = re.compile(rf"part-\d+-([0-9a-f]{{{NAME_DIGITS}}})\.(arrow|feather|parquet)")
 CLUTTER = frozenset([".DS_Store", ".gitkeep", "lost+found"])
+
+
+class Checksummed(TypedDict):
+    bytes: int
+    checksum: str
 
 
 @dataclass(frozen=True)
@@ -83,20 +89,29 @@ class Workspace:
         if PRIVATE in names:
             return True
         manifest = self.read_json(MANIFEST) if MANIFEST in names else None
-        return isinstance(manifest, dict) and manifest.get("format") == "tercet"
+        return isinstance(manifest, dict) and manifest.get("format") == FORMAT
 
     def new_draft(self) -> Path:
         return self.store.scratch(self.at(DRAFTS)) / f"tercet-{uuid.uuid4().hex}"
 
-    def stage(self, draft: Path) -> dict[str, Any]:
+    def stage(self, draft: Path) -> Checksummed:
         """Put a finished file in the staging folder, and return its size and checksum."""
         try:
             with pa.OSFile(bytes(draft)) as file:
-                record = {"bytes": file.size(), "checksum": checksum(file)}
+                record = Checksummed(bytes=file.size(), checksum=checksum(file))
             self.store.move_in(draft, self.at(f"{STAGED}/{short(record)}"))
         finally:
             draft.unlink(missing_ok=True)
         return record
+
+    def open_staged(self, record: Checksummed) -> pa.NativeFile:
+        entry = self.store.stat(self.at(f"{STAGED}/{short(record)}"))
+        if entry is None:
+            raise self.files_removed()
+        return mapped(entry)
+
+    def files_removed(self) -> StoreError:
+        return StoreError(f"files were removed from {self.url} during the build. Run it again.")
 
     def locate(self, folders: Iterable[str]) -> dict[str, Entry]:
         """Where each file can be found, by its `short` checksum: staged if it is, or else in one of the folders."""
@@ -104,7 +119,7 @@ class Workspace:
         return {found[1]: entry for name, entry in published if (found := PART.fullmatch(name))} | self.files(STAGED)
 
 
-def short(record: dict[str, Any]) -> str:
+def short(record: Checksummed) -> str:
     return record["checksum"][:NAME_DIGITS]
 
 
@@ -113,7 +128,7 @@ def mapped(entry: Entry) -> pa.NativeFile:
     return store_for(entry.url).open(entry) if is_remote(entry.url) else pa.memory_map(os.fsencode(entry.url))
 
 
-def is_intact(entry: Entry, record: dict[str, Any]) -> bool:
+def is_intact(entry: Entry, record: Checksummed) -> bool:
     if entry.size != record["bytes"]:
         return False
     with store_for(entry.url).open(entry) as file:

@@ -1,16 +1,19 @@
 """`--dry-run`: how each input would be read, with its first rows."""
 
 import contextlib
-from typing import Any
+from typing import NotRequired, TypedDict
 
 import numpy as np
 
-from pipeline.config import tokenizer as tokenizers
 from pipeline.config.options import Config
+from pipeline.config.tokenizer import find_for
+from pipeline.format.manifest import InputDescription, SkippedEntry
 from pipeline.format.workspace import Workspace
 from pipeline.planning.header import make_header
-from pipeline.planning.plan import make_plan
-from pipeline.planning.survey import Surveyed
+from pipeline.planning.plan import outline_of
+from pipeline.planning.survey import survey_sources
+from pipeline.sources.discover import discover
+from pipeline.sources.surveyed import Surveyed
 from pipeline.storage import absolute
 from transforms.arrays.texts import plain
 from transforms.prepare import check_records
@@ -18,26 +21,43 @@ from transforms.recipe import Recipe
 from transforms.rows.columns import as_text, column_types
 
 FIRST_ROWS = 3
+Row = dict[str, str | None]  # Its fields as text, and under `rejected` what is wrong with it, if anything.
 
 
-def preview(config: Config) -> dict[str, Any]:
+class InputPreview(InputDescription):
+    rows: list[Row]
+
+
+class DryRun(TypedDict):
+    dry_run: bool
+    inputs: list[InputPreview]
+    columns: dict[str, str]
+    splits: list[str]
+    skipped: list[SkippedEntry]
+    notes: list[str]
+    seconds: NotRequired[float]
+
+
+def dry_run(config: Config) -> DryRun:
     """Makes every check that a build makes before it reads rows."""
-    if config.settings.out:
-        Workspace(absolute(config.settings.out)).check_is_ours()
-    header = make_header(config.recipe, config.settings, tokenizers.find_for(config.recipe), config.request)
-    plan = make_plan(config, {})
-    return {
-        "dry_run": True,
-        "inputs": [one.describe() | {"rows": _first_rows(one, config.recipe)} for one in plan.inputs],
-        "columns": column_types(plan.schema),
-        "splits": plan.splits,
-        "skipped": plan.skipped,
-        "notes": [*header["notes"], *plan.notes],
-    }
+    recipe, out = config.recipe, config.settings.out and absolute(config.settings.out)
+    if out:
+        Workspace(out).check_is_ours()
+    header = make_header(recipe, config.settings, find_for(recipe), config.request)
+    found = discover(config.inputs, out)
+    surveys = survey_sources(found.sources, recipe, config.settings.skip_bad_files, {})
+    inputs, outline = outline_of(recipe, surveys.sources)
+    return DryRun(
+        dry_run=True,
+        inputs=[InputPreview(**one.description, rows=_first_rows(one, recipe)) for one in inputs],
+        columns=column_types(outline.schema),
+        splits=list(outline.splits),
+        skipped=list(outline.skipped),
+        notes=[*header["notes"], *found.notes],
+    )
 
 
-def _first_rows(one: Surveyed, recipe: Recipe) -> list[dict[str, Any]]:
-    """Each row's fields as text, and under `rejected` what is wrong with it, if anything."""
+def _first_rows(one: Surveyed, recipe: Recipe) -> list[Row]:
     with contextlib.closing(one.read(one.survey.parts[0], recipe)) as batches:
         records = next((records for records, _ in batches if len(records.batch)), None)
     if records is None:

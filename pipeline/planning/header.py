@@ -1,32 +1,31 @@
-"""The part of a manifest that is known before any row is read."""
+"""The part of a manifest that is known before any input is read."""
 
 import pipeline
-from pipeline.config import tokenizer as tokenizers
 from pipeline.config.options import Settings
-from pipeline.format.manifest import FORMAT, FORMAT_VERSION, Manifest
-from pipeline.planning.plan import code_version
+from pipeline.config.tokenizer import describe
+from pipeline.format.manifest import FORMAT_VERSION, Header
+from pipeline.format.workspace import FORMAT
+from pipeline.planning.code_version import code_version
 from transforms.encoders.loading import Tokenizer
 from transforms.layouts import LAYOUTS
 from transforms.prepare import preparer_for
 from transforms.recipe import Recipe
 
 
-def make_header(recipe: Recipe, settings: Settings, tokenizer: Tokenizer, request: str) -> Manifest:
+def make_header(recipe: Recipe, settings: Settings, tokenizer: Tokenizer, request: str) -> Header:
     """Raises `ConfigError` if the tokenizer cannot serve the recipe."""
     preparer = preparer_for(recipe, tokenizer)
     notes = [tokenizer.note] if tokenizer.note else []
     if (fixed := preparer.encoder.fixed_rows) and not LAYOUTS[recipe.layout].joint:
         notes.append(f"Rows are cut and padded to the feature's max_sequence_length, {fixed.width}, not to --max-len.")
-    return {
-        "format": FORMAT,
-        "format_version": FORMAT_VERSION,
-        "tercet_version": pipeline.__version__,
-        "code": code_version(),
-        "request": request,
-        "recipe": recipe.to_dict() | {"output_type": settings.output_type, "dedupe": settings.dedupe},
-        "tokenizer": tokenizers.describe(tokenizer, preparer.encoder),
-        "segments": {name: list(assembler.segments) for name, assembler in preparer.assemblers.items()},
-        "notes": notes,
-        "skipped": [],
-        "units": {},
-    }
+    return Header(
+        format=FORMAT,
+        format_version=FORMAT_VERSION,
+        tercet_version=pipeline.__version__,
+        code=code_version(),
+        request=request,
+        recipe=recipe.to_dict() | {"output_type": settings.output_type, "dedupe": settings.dedupe},
+        tokenizer=describe(tokenizer, preparer.encoder),
+        segments={name: list(assembler.segments) for name, assembler in preparer.assemblers.items()},
+        notes=notes,
+    )

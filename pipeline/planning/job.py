@@ -1,65 +1,62 @@
-"""What a build's workers are told, and what passes between its stages."""
+"""A build's job: what every one of its steps is told."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any
+import contextlib
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass
 
-import numpy as np
-import pyarrow as pa
-
-from pipeline.config.options import Settings
-from pipeline.format.lock import Lease
+from pipeline.config.options import Config, Settings
+from pipeline.config.tokenizer import find_for
+from pipeline.format.lock import Lease, locked
+from pipeline.format.manifest import Header, find_manifest
+from pipeline.format.ownership import remember_inputs
 from pipeline.format.workspace import Workspace
-from pipeline.planning.plan import Unit
+from pipeline.planning.header import make_header
+from pipeline.sources.discover import discover
+from pipeline.sources.source import Source
+from pipeline.storage import absolute
 from transforms.cache import digest
 from transforms.encoders.loading import Tokenizer
 from transforms.prepare import Preparer, preparer_for
 from transforms.recipe import Recipe
 
-# A unit's `files` (each with its kind, rows, bytes and checksum, and a shard with its split), and for each of its
-# pieces under `pieces`, either `stats` and `examples`, or why it was `unreadable`.
-Receipt = dict[str, Any]
 
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Job:
+    workspace: Workspace
     recipe: Recipe
     settings: Settings
     tokenizer: Tokenizer
-    schema: pa.Schema
-    splits: tuple[str, ...]
-    lease: Lease
-
-    @property
-    def workspace(self) -> Workspace:
-        return self.lease.workspace
+    header: Header
+    sources: tuple[Source, ...] = ()
+    lease: Lease | None = None  # Without one, as in `WriteDataset`, OUT is locked only for the commit.
+    shows_progress: bool = False
 
     @property
     def preparer(self) -> Preparer:
         return preparer_for(self.recipe, self.tokenizer)
 
+    @functools.cached_property
+    def listing_key(self) -> str:
+        """Two jobs that have the same one most likely have the same work. It proves nothing about content."""
+        return digest(self.header, self.sources)
 
-@dataclass(frozen=True)
-class Task:
-    unit: Unit
-    duplicates: Mapping[int, np.ndarray] = field(default_factory=dict)  # By piece, the sorted origin rows to leave out.
-    unreadable: Mapping[int, str] = field(default_factory=dict)  # By piece, why it is left out.
-    receipt: Receipt | None = None
-    reused: bool = False
-
-    @property
-    def key(self) -> str:
-        dropped = [part for piece, rows in sorted(self.duplicates.items()) for part in (piece, rows.tobytes())]
-        return digest(self.unit.key, *dropped) if dropped else self.unit.key
+    def keeping_lease(self) -> contextlib.AbstractContextManager[None]:
+        """Raises `LockError` if another build has taken over."""
+        return self.lease.kept_alive() if self.lease else contextlib.nullcontext()
 
 
-def spread_unreadable(tasks: Iterable[Task]) -> list[Task]:
-    """All tasks in order, with every piece of a file marked unreadable if one is."""
-    ordered = sorted(tasks, key=lambda task: task.unit.number)
-    bad = {task.unit.pieces[piece].input.number: why for task in ordered for piece, why in task.unreadable.items()}
-
-    def marked(task: Task) -> Task:
-        numbers = (piece.input.number for piece in task.unit.pieces)
-        return replace(task, unreadable={piece: bad[number] for piece, number in enumerate(numbers) if number in bad})
-
-    return list(map(marked, ordered)) if bad else ordered
+@contextlib.contextmanager
+def locked_job(config: Config, detached: bool = False, shows_progress: bool = False) -> Iterator[Job]:
+    """Lists the inputs and locks OUT. It reads no input, so it suits a small machine that only launches the job."""
+    workspace = Workspace(absolute(config.settings.out or ""))
+    workspace.check_is_ours()
+    find_manifest(workspace)  # Refuses a dataset of a later format.
+    tokenizer = find_for(config.recipe)
+    header = make_header(config.recipe, config.settings, tokenizer, config.request)
+    found = discover(config.inputs, workspace.url)
+    header["notes"] += found.notes
+    with locked(workspace, detached) as lease:
+        sources = tuple(found.sources)
+        remember_inputs(workspace, (file.entry.url for source in sources for file in source.files))
+        yield Job(workspace, config.recipe, config.settings, tokenizer, header, sources, lease, shows_progress)

@@ -1,128 +1,130 @@
-"""Turns a build's sources into units of work, each named by a key of everything that its output depends on."""
+"""The plan, which is what passes between a build's steps: a task for each unit, and what they all have in common."""
 
-import importlib.metadata
-import unicodedata
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 import pyarrow as pa
-import xxhash
 
-import transforms
-from pipeline.config.options import Config
-from pipeline.parallel import thread_map
-from pipeline.planning.survey import Surveyed, look_at, survey_key, survey_to_json
-from pipeline.sources.discover import discover
-from pipeline.sources.source import Part, Source
-from pipeline.storage import Entry, absolute, is_remote
-from transforms.cache import digest, source_digest
-from transforms.errors import InputError
+from pipeline.format.manifest import SkippedEntry
+from pipeline.format.receipts import Receipt, StagedFile
+from pipeline.planning.job import Job
+from pipeline.planning.survey import Surveys, Unreadable, recall_surveys, remember_surveys, survey_sources
+from pipeline.planning.units import Batch, Unit, make_units
+from pipeline.sources.source import Source
+from pipeline.sources.surveyed import Surveyed
+from transforms.cache import digest
+from transforms.errors import TercetError
+from transforms.recipe import Recipe
 from transforms.rows.columns import dataset_schema
 from transforms.rows.splits import DEFAULT_SPLIT
 
-# With more sources than this, runs of small ones share a unit.
-FEW_SOURCES = 100
-SMALL_BYTES, PACK_BYTES, PACK_SOURCES = 1 << 20, 32 << 20, 128
-PACKAGES = (Path(__file__).parent, Path(transforms.__file__).parent)
-ID_LIBRARIES = ("sentencepiece", "tokenizers", "transformers")
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Piece:
-    input: Surveyed
-    part: Part
+class Finding:
+    """A table that a pass has made about some of a unit's records, and what it does to them."""
 
-    @property
-    def size(self) -> float:
-        return self.input.size * self.part.share
+    file: StagedFile
+    apply: Callable[[Batch, pa.Table], Batch]
 
 
 @dataclass(frozen=True)
-class Unit:
-    number: int  # Its place in the dataset.
-    key: str
-    pieces: tuple[Piece, ...]
+class Task:
+    unit: Unit
+    findings: tuple[Finding, ...] = ()  # In the order of the passes.
+    unreadable: Mapping[int, str] = field(default_factory=dict)  # By piece, why it is left out.
+    private_files: frozenset[str] = frozenset()  # Those that its passes leave for later builds.
+    receipt: Receipt | None = None  # Of the step under way, once that has done or found its work.
+    reused: bool = False  # Whether it found it.
 
     @property
-    def size(self) -> float:
-        return sum(piece.size for piece in self.pieces)
+    def key(self) -> str:
+        found = [(finding.file["kind"], finding.file["checksum"]) for finding in self.findings]
+        return digest(self.unit.key, found) if found else self.unit.key
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What is true of the whole dataset."""
+
+    schema: pa.Schema
+    splits: tuple[str, ...]
+    skipped: tuple[SkippedEntry, ...] = ()
+    units: int | None = None  # None for the rows of a user's own pipeline.
+    passes: tuple[str, ...] = ()  # The names of those that have run.
+    private_files: frozenset[str] = frozenset()  # Those that they leave for later builds.
 
 
 @dataclass(frozen=True)
 class Plan:
-    inputs: list[Surveyed]
-    skipped: list[dict[str, str]]  # The name of each unreadable file, and a message.
-    notes: list[str]
-    schema: pa.Schema
-    splits: list[str]
-    urls: list[str]  # Of all the files found, readable or not.
+    """All of a build's tasks, or one worker's share of them."""
 
-    def surveys(self) -> dict[str, Any]:
-        """What a later build can pass to `make_plan`, to look only at what has changed."""
-        return {survey_key(one.source, one.content): survey_to_json(one.survey) for one in self.inputs}
+    outline: Outline
+    tasks: tuple[Task, ...]
 
+    def shares(self) -> list["Plan"]:
+        """One for each task. There is always one, so that the commit runs."""
+        return [Plan(self.outline, (task,)) for task in self.tasks] or [self]
 
-def code_version() -> str:
-    """Changes with any of our code, and with the libraries that decide a shard's bytes."""
-    libraries = [pa.__version__, unicodedata.unidata_version, *map(importlib.metadata.version, ID_LIBRARIES)]
-    return digest(source_digest(*PACKAGES), libraries)
-
-
-def make_plan(config: Config, surveys: Mapping[str, Any]) -> Plan:
-    found = discover(config.inputs, config.settings.out and absolute(config.settings.out))
-    contents: dict[Entry, str] = {}
-
-    def look(numbered: tuple[int, Source]) -> Surveyed | dict[str, str]:
-        number, source = numbered
-        try:
-            return look_at(number, source, config.recipe, contents, surveys)
-        except InputError as error:
-            if not config.settings.skip_bad_files:
-                raise unreadable(error) from error
-            return {"name": source.name, "message": str(error)}
-
-    remote = any(is_remote(source.file.entry.url) for source in found.sources)
-    looks = thread_map(look, enumerate(found.sources), remote)
-    inputs = [one for one in looks if isinstance(one, Surveyed)]
-    shared = list(config.recipe.split or [DEFAULT_SPLIT])
-    named = (split for source in found.sources for split in ([source.split] if source.split else shared))
-    return Plan(
-        inputs,
-        [one for one in looks if isinstance(one, dict)],
-        found.notes,
-        dataset_schema(config.recipe, (one.columns for one in inputs)),
-        list(dict.fromkeys([*config.recipe.split, *named])),
-        [file.entry.url for source in found.sources for file in source.files],
-    )
+    @classmethod
+    def joined(cls, shares: Iterable["Plan"]) -> "Plan":
+        """The whole plan again, in which every piece of a source is unreadable if one is."""
+        plans = list(shares)
+        numbered = ((task.unit.number, task) for plan in plans for task in plan.tasks)
+        tasks = each_once(numbered, plans[0].outline.units or 0)
+        faults = {
+            task.unit.pieces[piece].input.source.number: message
+            for task in tasks
+            for piece, message in task.unreadable.items()
+        }
+        return cls(plans[0].outline, tuple(_with_faults(task, faults) for task in tasks))
 
 
-def unreadable(error: InputError) -> InputError:
-    return InputError(f"{str(error).rstrip('.')}. Replace or remove the file, or use --skip-bad-files.")
+def survey(job: Job) -> Plan:
+    """Look at every source, and cut them into units."""
+    known = recall_surveys(job.workspace, job.header["code"])
+    return make_plan(job, [survey_sources(job.sources, job.recipe, job.settings.skip_bad_files, known)])
 
 
-def make_units(inputs: list[Surveyed], shared_key: str) -> list[Unit]:
-    """`shared_key` covers what all units depend on."""
-    return [
-        Unit(number, digest(shared_key, [(piece.input.key, piece.part) for piece in pieces]), tuple(pieces))
-        for number, pieces in enumerate(filter(None, _group(inputs)))
-    ]
+def make_plan(job: Job, surveys: Iterable[Surveys]) -> Plan:
+    found = each_once(((one.source.number, one) for part in surveys for one in part.sources), len(job.sources))
+    inputs, outline = outline_of(job.recipe, found)
+    remember_surveys(job.workspace, job.header["code"], inputs)
+    options = {name: value for name, value in job.header["recipe"].items() if name not in ("tokenizer", "dedupe")}
+    schema, has_splits = outline.schema.serialize().to_pybytes(), len(outline.splits) > 1
+    units = make_units(inputs, digest(options, job.tokenizer.key, job.header["code"], schema, has_splits))
+    return Plan(replace(outline, units=len(units)), tuple(map(Task, units)))
 
 
-def _group(inputs: list[Surveyed]) -> Iterator[list[Piece]]:
-    pack: list[Piece] = []
-    size = 0
-    for one in inputs:
-        pieces = [Piece(one, part) for part in one.survey.parts]
-        if len(inputs) <= FEW_SOURCES or one.size >= SMALL_BYTES or len(pieces) > 1:
-            yield from (pack, *([piece] for piece in pieces))
-            pack, size = [], 0
-            continue
-        pack += pieces
-        size += one.size
-        # A hash of the name ends a pack, so adding or removing a file leaves the other packs as they were.
-        if size >= PACK_BYTES or xxhash.xxh64_intdigest(ascii(one.source.name).encode()) % PACK_SOURCES == 0:
-            yield pack
-            pack, size = [], 0
-    yield pack
+def outline_of(recipe: Recipe, found: Iterable[Surveyed | Unreadable]) -> tuple[list[Surveyed], Outline]:
+    """The readable sources, and the dataset that they make."""
+    inputs, skipped, splits = [], [], dict.fromkeys(recipe.split)
+    for one in found:
+        splits |= dict.fromkeys(_splits_of(one.source, recipe))
+        if isinstance(one, Surveyed):
+            inputs.append(one)
+        else:
+            skipped.append(SkippedEntry(name=one.source.name, message=one.message))
+    schema = dataset_schema(recipe, (one.columns for one in inputs))
+    return inputs, Outline(schema, tuple(splits), tuple(skipped))
+
+
+def each_once(numbered: Iterable[tuple[int, T]], expected: int) -> list[T]:
+    """The workers' results in order, whatever the runner has repeated."""
+    results = dict(numbered)
+    if len(results) != expected:
+        raise TercetError(
+            f"the runner lost {expected - len(results):,} of the build's tasks, so nothing was published."
+        )
+    return [results[number] for number in sorted(results)]
+
+
+def _splits_of(source: Source, recipe: Recipe) -> Iterable[str]:
+    return [source.split] if source.split else recipe.split or [DEFAULT_SPLIT]
+
+
+def _with_faults(task: Task, faults: Mapping[int, str]) -> Task:
+    sources = (piece.input.source.number for piece in task.unit.pieces)
+    return replace(task, unreadable={piece: faults[source] for piece, source in enumerate(sources) if source in faults})

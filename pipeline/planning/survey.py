@@ -1,135 +1,80 @@
-"""A source that has been looked at, and the reading of its records."""
+"""The first step of a build: a look at each source, to learn its content, its columns and how it is read."""
 
-import base64
-import contextlib
-import dataclasses
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-import numpy as np
-import pyarrow as pa
-
+from pipeline.format.workspace import Workspace
+from pipeline.parallel import thread_map
 from pipeline.sources.file_types import reader_for
-from pipeline.sources.source import Part, Source, Survey
-from pipeline.sources.text import decimals
-from pipeline.storage import Entry, store_for
-from transforms.arrays.ragged import arrow_of, strings_of
+from pipeline.sources.source import Source, StoredSurvey, Survey
+from pipeline.sources.surveyed import Surveyed, reading, survey_key, with_constants
+from pipeline.sources.text.decimals import require_clear_scores
+from pipeline.storage import Entry, is_remote, store_for
 from transforms.cache import digest
 from transforms.errors import ConfigError, InputError
-from transforms.fields import fold
 from transforms.recipe import Recipe
-from transforms.rows.columns import Columns, map_columns
-from transforms.rows.records import Origin, Records
+from transforms.rows.columns import map_columns
+
+KnownSurveys = Mapping[str, StoredSurvey]  # By `survey_key`.
 
 
 @dataclass(frozen=True)
-class Surveyed:
-    number: int  # Its place among the build's sources.
+class Unreadable:
+    """A source that `--skip-bad-files` leaves out."""
+
     source: Source
-    content: str  # Changes with the content of any of its files.
-    survey: Survey
-    columns: Columns  # Of the file's columns followed by the constants.
-
-    @property
-    def key(self) -> str:
-        """Changes with anything about the source that its rows depend on."""
-        source = self.source
-        return digest(survey_key(source, self.content), source.name, list(source.constants.items()), source.split)
-
-    @property
-    def size(self) -> int:
-        return sum(file.entry.size for file in self.source.files)
-
-    @property
-    def schema(self) -> pa.Schema:
-        return _with_constants(self.survey.schema, self.source)
-
-    def read(self, part: Part, recipe: Recipe) -> Generator[tuple[Records, Origin], None, None]:
-        source, schema, row = self.source, self.schema, part.first_row
-        constants = [_scalar(value) for value in source.constants.values()]
-        fields, width = self.columns.fields, len(self.survey.schema)
-        needed = {name: fields[name] for name in (*recipe.texts, *recipe.labels) if fields.get(name, width) < width}
-        with reading(source):
-            for records in reader_for(source.file_type).read(source, self.survey, part, needed):
-                rows = len(records.batch)
-                if constants:
-                    arrays = [*records.batch.columns, *(pa.repeat(constant, rows) for constant in constants)]
-                    records = dataclasses.replace(records, batch=pa.RecordBatch.from_arrays(arrays, schema.names))
-                yield records, Origin(source.name, arrow_of(np.arange(row, row + rows)))
-                row += rows
-
-    def describe(self) -> dict[str, Any]:
-        """How it is read, for the manifest and dry runs."""
-        source, names = self.source, self.schema.names
-        return {
-            "name": source.name,
-            "file_type": source.file_type,
-            "aligned_with": {field: file.name for field, file in source.aligned.items()},
-            "bytes": self.size,
-            "content": self.content,
-            "key": self.key,
-            "read_as": dict(self.survey.how),
-            "columns": {field: names[position] for field, position in self.columns.fields.items()},
-            "other_columns": [name for name in self.columns.carried if name not in self.columns.fields],
-            "constants": dict(source.constants),
-            "split": source.split,
-        }
+    message: str
 
 
-@contextlib.contextmanager
-def blaming(source: Source) -> Iterator[None]:
-    """Put the source's name in the message of what goes wrong with it."""
-    try:
-        yield
-    except (InputError, ConfigError) as error:
-        raise type(error)(f"{source.name}: {error}") from error
-    except PermissionError as error:
-        raise InputError(f"{source.name}: it cannot be opened ({error})") from error
+@dataclass(frozen=True)
+class Surveys:
+    """What one worker has found."""
+
+    sources: tuple[Surveyed | Unreadable, ...]
 
 
-@contextlib.contextmanager
-def reading(source: Source) -> Iterator[None]:
-    """Goes around every look at a source, so that what it finds is true of the content that was listed.
+def survey_sources(sources: Sequence[Source], recipe: Recipe, skip_bad_files: bool, known: KnownSurveys) -> Surveys:
+    contents: dict[Entry, str] = {}  # Many systems share one source file.
 
-    Without it, one version's survey or rows could be kept under another's key, and reused by every later build.
-    """
-    try:
-        with blaming(source):
-            yield
-    except Exception:
-        _confirm(source)  # A file that is being rewritten can look damaged, or fail its reader in any other way.
-        raise
-    _confirm(source)
+    def look(source: Source) -> Surveyed | Unreadable:
+        try:
+            with reading(source):
+                for entry in (file.entry for file in source.files):
+                    if entry not in contents:
+                        contents[entry] = store_for(entry.url).content_key(entry)
+                return _look_at(source, digest(*(contents[file.entry] for file in source.files)), recipe, known)
+        except InputError as error:
+            if not skip_bad_files:
+                raise with_advice(error) from error
+            return Unreadable(source, str(error))
 
-
-def _confirm(source: Source) -> None:
-    for file in source.files:
-        store_for(file.entry.url).confirm(file.entry)
-
-
-def survey_key(source: Source, content: str) -> str:
-    return digest(source.file_type, content, list(source.aligned), source.dialect, sorted(source.columns.items()))
+    remote = any(is_remote(source.file.entry.url) for source in sources)
+    return Surveys(tuple(thread_map(look, sources, remote)))
 
 
-def look_at(
-    number: int, source: Source, recipe: Recipe, contents: dict[Entry, str], known: Mapping[str, Any]
-) -> Surveyed:
-    """`known` holds earlier surveys in their JSON form, by `survey_key`.
+def with_advice(error: InputError) -> InputError:
+    return InputError(f"{str(error).rstrip('.')}. Replace or remove the file, or use --skip-bad-files.")
 
-    `contents` gathers each file's content key, because many systems share one source file.
-    """
-    with reading(source):
-        for entry in (file.entry for file in source.files if file.entry not in contents):
-            contents[entry] = store_for(entry.url).content_key(entry)
-        content = digest(*(contents[file.entry] for file in source.files))
-        stored = known.get(survey_key(source, content))
-        survey = _survey_from_json(stored) if stored else reader_for(source.file_type).survey(source)
-        if source.aligned:
-            _require_aligned_files(source, recipe)
-        decimals.require_clear_scores(survey.how, recipe.labels)
-        columns = map_columns(_with_constants(survey.schema, source), recipe, {} if source.aligned else source.columns)
-        return Surveyed(number, source, content, survey, columns)
+
+def recall_surveys(workspace: Workspace, code: str) -> KnownSurveys:
+    """Those that this code has made for an earlier build."""
+    return (workspace.recall("surveys") or {}).get(code, {})
+
+
+def remember_surveys(workspace: Workspace, code: str, inputs: Iterable[Surveyed]) -> None:
+    surveys = {survey_key(one.source, one.content): one.survey for one in inputs}
+    if surveys.keys() != recall_surveys(workspace, code).keys():
+        workspace.remember("surveys", {code: {key: survey.stored() for key, survey in surveys.items()}})
+
+
+def _look_at(source: Source, content: str, recipe: Recipe, known: KnownSurveys) -> Surveyed:
+    stored = known.get(survey_key(source, content))
+    survey = Survey.restored(stored) if stored else reader_for(source.file_type).survey(source)
+    if source.aligned:
+        _require_aligned_files(source, recipe)
+    require_clear_scores(survey.how, recipe.labels)
+    chosen = {} if source.aligned else source.columns
+    return Surveyed(source, content, survey, map_columns(with_constants(survey.schema, source), recipe, chosen))
 
 
 def _require_aligned_files(source: Source, recipe: Recipe) -> None:
@@ -139,29 +84,3 @@ def _require_aligned_files(source: Source, recipe: Recipe) -> None:
             raise ConfigError(f"it has no {text} file aligned to it. Use --input-format {other} or mixed.")
     if recipe.labels and "score" not in {*source.aligned, *source.constants}:
         raise ConfigError(f"--mode {recipe.mode} needs scores. For aligned text, give them with --hyp and --score.")
-
-
-def survey_to_json(survey: Survey) -> dict[str, Any]:
-    parts = [vars(part) | {"groups": None if part.groups is None else [*part.groups]} for part in survey.parts]
-    return {"schema": base64.b64encode(survey.schema.serialize()).decode(), "how": survey.how, "parts": parts}
-
-
-def _survey_from_json(stored: Mapping[str, Any]) -> Survey:
-    def groups(listed: list[int] | None) -> range | None:
-        return None if listed is None else range(min(listed, default=0), max(listed, default=-1) + 1)
-
-    parts = tuple(Part(**part | {"groups": groups(part["groups"])}) for part in stored["parts"])
-    return Survey(pa.ipc.read_schema(pa.py_buffer(base64.b64decode(stored["schema"]))), stored["how"], parts)
-
-
-def _with_constants(schema: pa.Schema, source: Source) -> pa.Schema:
-    """A constant takes its name from any column that has it."""
-    if not source.constants:
-        return schema
-    taken = set(map(fold, source.constants))
-    own = [field.with_name(f"{field.name.strip()}_input") if fold(field.name) in taken else field for field in schema]
-    return pa.schema([*own, *(pa.field(name, _scalar(value).type) for name, value in source.constants.items())])
-
-
-def _scalar(value: Any) -> pa.Scalar:
-    return (strings_of([value]) if isinstance(value, str) else arrow_of(np.array([value])))[0]

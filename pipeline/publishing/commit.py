@@ -1,56 +1,71 @@
-"""The last step of a build: its tasks' receipts are gathered, and the dataset is published."""
+"""The last step of a build: the staged shards are judged by the gates, and become the dataset."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+import contextlib
+from collections.abc import Iterable
+from typing import TypedDict
 
-from pipeline.format.manifest import Manifest, find_manifest
-from pipeline.format.workspace import REJECTS
-from pipeline.planning.job import Job, Task, spread_unreadable
-from pipeline.planning.reuse import explainer
-from pipeline.publishing.results import Results, Summary, conclude, passed
-from pipeline.workers.duplicates import fingerprint_key
+from pipeline.format.lock import Lease, locked
+from pipeline.format.manifest import find_manifest
+from pipeline.format.ownership import own_folders
+from pipeline.format.workspace import short
+from pipeline.planning.job import Job
+from pipeline.publishing import gates
+from pipeline.publishing.report import render_report
+from pipeline.publishing.results import gather_results, make_manifest
+from pipeline.publishing.summary import Summary, passed, summarize
+from pipeline.publishing.swap import keep_failure, prune, publish
+from pipeline.workers.shard_writer import Staged
+from transforms.errors import StoreError
 
 
-def commit(job: Job, header: Manifest, finished: Iterable[Task]) -> Summary:
-    """`header` is the part of the manifest that was known before any row was read. A failed gate is a `GateError`."""
+class LastCommit(TypedDict):
+    """How the summary reaches a launcher, which cannot read a pipeline's output."""
+
+    token: str
+    listing_key: str
+    summary: Summary
+
+
+def commit(job: Job, *staged: Staged) -> Summary:
+    """Publish what all the workers have staged. A failed gate is a `GateError`."""
+    if job.lease is None:  # A build that has run meanwhile can make this fail, but cannot be mixed with it.
+        with locked(job.workspace) as lease:
+            return passed(_commit(job, lease, staged))
     summary = recall_summary(job)  # A runner may run this step twice.
-    if not summary:
+    if summary is None:
         with job.lease.kept_alive():
-            summary = _commit(job, header, spread_unreadable(finished))
-        job.workspace.remember("summary", {"token": job.lease.token, "summary": summary})
+            summary = _commit(job, job.lease, staged)
     if job.lease.detached:
         job.lease.release()
     return passed(summary)
 
 
 def recall_summary(job: Job) -> Summary | None:
-    stored = job.workspace.recall("summary")
-    return stored["summary"] if stored and stored["token"] == job.lease.token else None
+    """The summary of this very job, if it has been committed."""
+    last = last_commit(job)
+    return last["summary"] if last and job.lease and last["token"] == job.lease.token else None
 
 
-def _commit(job: Job, header: Manifest, tasks: Sequence[Task]) -> Summary:
-    previous, results = find_manifest(job.workspace), Results(job.schema, job.splits)
-    explain = explainer(header, job, previous)
-    skipped, rebuilt, reused = {}, Counter[str](), 0
-    for task in tasks:
-        assert task.receipt
-        for number, (piece, outcome) in enumerate(zip(task.unit.pieces, task.receipt["pieces"], strict=True)):
-            if number in task.unreadable:
-                skipped[piece.input.number] = {"name": piece.input.source.name, "message": task.unreadable[number]}
-            else:
-                results.add(piece.input.number, piece.input.describe(), outcome)
-        # A file that fills several units is left out whole, even those of them that could be read.
-        files = task.receipt["files"] if len(task.unreadable) < len(task.unit.pieces) else []
-        results.files += files
-        results.receipts[task.key] = task.receipt
-        if job.settings.dedupe:
-            results.receipts[fingerprint_key(task)] = job.workspace.recall(f"receipts/{fingerprint_key(task)}")
-        shards = sum(file.get("folder", REJECTS) != REJECTS for file in files)
-        if task.reused:
-            reused += shards
-        elif shards:
-            rebuilt[explain(task)] += shards
-    units = {task.unit.key: task.key for task in tasks}
-    header = header | {"skipped": [*header["skipped"], *skipped.values()], "units": units}
-    summary = conclude(job.lease, job.settings, header, results, previous)
-    return summary | {"shards": {"built": rebuilt.total(), "reused": reused}, "rebuilt": dict(rebuilt)}
+def last_commit(job: Job) -> LastCommit | None:
+    return job.workspace.recall("summary")
+
+
+def _commit(job: Job, lease: Lease, staged: Iterable[Staged]) -> Summary:
+    workspace = job.workspace
+    previous, results = find_manifest(workspace), gather_results(job, staged)
+    folders = own_folders(workspace)
+    places = workspace.locate(folders)
+    if any(short(file) not in places for file in results.files):
+        raise workspace.files_removed()
+    manifest = make_manifest(job, results, places)
+    failed = gates.failures(manifest, previous, job.settings)
+    report = render_report(manifest, previous, failed)
+    if failed:
+        keep_failure(workspace, manifest, failed, report, places)
+    else:
+        publish(lease, manifest, report, folders, places)
+        with contextlib.suppress(OSError, StoreError):  # What is left is private, and the next build removes it.
+            prune(workspace, manifest, results.private_files)
+    summary = summarize(workspace, manifest, previous, results, failed)
+    workspace.remember("summary", LastCommit(token=lease.token, listing_key=job.listing_key, summary=summary))
+    return summary

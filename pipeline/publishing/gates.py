@@ -1,42 +1,39 @@
-"""What stops a build from being published, and what only deserves a warning."""
-
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+"""What stops a build from being published."""
 
 from pipeline.config.options import Settings
+from pipeline.format.manifest import Manifest
 from transforms.errors import listing
-from transforms.rows.alignment import ALIGNED_CORRELATION, length_correlation
-from transforms.rows.statistics import OTHER
 
 DEFAULT_REJECT_RATE, SPARED_REJECTS = 0.1, 10
+MOST_NAMED = 5
 
 
-def failures(manifest: Mapping[str, Any], previous: Mapping[str, Any] | None, settings: Settings) -> list[str]:
+def failures(manifest: Manifest, previous: Manifest | None, settings: Settings) -> list[str]:
+    """Why the build may not be published; empty if it may."""
     counts, totals = manifest["counts"], manifest["stats"].get("totals", {})
-    found = []
-    if not counts["written"]:
-        found.append(
-            f"no valid row was found among the {counts['read']:,} read{_causes(manifest['reasons'], manifest)}"
-        )
-    elif counts["written"] < settings.min_rows:
-        found.append(f"{counts['written']:,} rows were written, fewer than --min-rows {settings.min_rows}")
-    elif rejected := list(_over_reject_rate(manifest, settings.max_reject_rate)):
-        found += rejected[:5] + [f"too many rows of {len(rejected) - 5:,} more files were rejected"] * (
-            len(rejected) > 5
-        )
-    rates = [
-        ("rows were truncated", counts["truncated"], counts["written"], "truncated", settings.max_truncated_rate),
-        ("ids are unknown", totals.get("unknown", 0), totals.get("tokens", 0), "unknown", settings.max_unknown_rate),
-    ]
-    for what, part, whole, name, limit in rates:
-        if limit is not None and whole and part / whole > limit:
-            found.append(f"{part:,} of {whole:,} {what} ({100 * part / whole:.3g}%), over --max-{name}-rate {limit:g}")
-    if previous and counts["written"]:
+    written = counts["written"]
+    if not written:
+        return [
+            f"no valid row was found among the {counts['read']:,} read{_main_reason(manifest['reasons'], manifest)}"
+        ]
+    if written < settings.min_rows:
+        found = [f"{written:,} rows were written, fewer than --min-rows {settings.min_rows}"]
+    else:
+        found = _over_reject_rate(manifest, settings.max_reject_rate)
+    found += _over_rate("truncated", "rows were", counts["truncated"], written, settings.max_truncated_rate)
+    found += _over_rate("unknown", "ids are", totals["unknown"], totals["tokens"], settings.max_unknown_rate)
+    if previous:
         found += _shrinking(manifest, previous, settings.max_shrink)
     return found
 
 
-def _shrinking(manifest: Mapping[str, Any], previous: Mapping[str, Any], limit: float) -> list[str]:
+def _over_rate(name: str, subject: str, part: int, whole: int, limit: float | None) -> list[str]:
+    if limit is None or not whole or part / whole <= limit:
+        return []
+    return [f"{part:,} of {whole:,} {subject} {name} ({100 * part / whole:.3g}%), over --max-{name}-rate {limit:g}"]
+
+
+def _shrinking(manifest: Manifest, previous: Manifest, limit: float) -> list[str]:
     """A scheduled build that finds far fewer rows than last time has more likely lost inputs than been meant to."""
     before, now = previous["counts"]["written"], manifest["counts"]["written"]
     if previous.get("request") != manifest["request"] or (before - now) / before <= limit:
@@ -50,53 +47,26 @@ def _shrinking(manifest: Mapping[str, Any], previous: Mapping[str, Any], limit: 
     ]
 
 
-def _over_reject_rate(manifest: Mapping[str, Any], given: float | None) -> Iterator[str]:
-    limit = DEFAULT_REJECT_RATE if given is None else given
-    whole = [{**manifest, "name": "the build"}] * (len(manifest["inputs"]) > 1)
-    for one in [*whole, *manifest["inputs"]]:
-        read, rejected = one["counts"]["read"], one["counts"]["rejected"]
-        if rejected > (SPARED_REJECTS if given is None else 0) and rejected / read > limit:
-            yield (
-                f"{rejected:,} of {read:,} rows of {one['name']} were rejected ({100 * rejected / read:.3g}%), "
-                f"over --max-reject-rate {limit:g}{_causes(one['reasons'], manifest)}"
+def _over_reject_rate(manifest: Manifest, given: float | None) -> list[str]:
+    limit, spared = (DEFAULT_REJECT_RATE, SPARED_REJECTS) if given is None else (given, 0)
+    judged = [(one["name"], one["counts"], one["reasons"]) for one in manifest["inputs"]]
+    if len(judged) > 1:
+        judged.insert(0, ("the build", manifest["counts"], manifest["reasons"]))
+    found = []
+    for name, counts, reasons in judged:
+        read, rejected = counts["read"], counts["rejected"]
+        if rejected > spared and rejected / read > limit:
+            found.append(
+                f"{rejected:,} of {read:,} rows of {name} were rejected ({100 * rejected / read:.3g}%), "
+                f"over --max-reject-rate {limit:g}{_main_reason(reasons, manifest)}"
             )
+    if len(found) > MOST_NAMED:
+        return [*found[:MOST_NAMED], f"too many rows of {len(found) - MOST_NAMED:,} more files were rejected"]
+    return found
 
 
-def _causes(reasons: Mapping[str, int], manifest: Mapping[str, Any]) -> str:
+def _main_reason(reasons: dict[str, int], manifest: Manifest) -> str:
     if not reasons:
         return ""
     main = max(reasons, key=reasons.__getitem__)
     return f", {reasons[main]:,} of them as {main} ({manifest['examples'][main][0]['message']})"
-
-
-def misalignment_warnings(alignments: Iterable[tuple[str, Mapping[str, Any]]]) -> list[str]:
-    """`alignments` holds each input's name, and its sums by language pair and system."""
-    warnings = []
-    for name, pairs in alignments:
-        suspects = [
-            f"{' '.join(part for part in (pair, system) if part and part != OTHER) or 'all rows'}: {correlation:.2f}"
-            for pair, systems in sorted(pairs.items())
-            for system, sums in sorted(systems.items())
-            if (correlation := length_correlation(sums)) is not None and correlation < ALIGNED_CORRELATION
-        ]
-        if suspects:
-            warnings.append(
-                f"{name} looks misaligned. The lengths of translations and their sources usually correlate at 0.8 "
-                f"or more, but not here ({listing(suspects)})."
-            )
-    return warnings
-
-
-def empty_split_warnings(manifest: Mapping[str, Any]) -> list[str]:
-    shares, filled = manifest["recipe"]["split"], bool(manifest["counts"]["written"])
-    empty = [
-        name for name, split in manifest["splits"].items() if filled and not split["rows"] and shares.get(name) != 0
-    ]
-    if not empty:
-        return []
-    why = ""
-    if shares and all(one.get("split") for one in manifest["inputs"]):
-        why = " Every input names its own split, so --split had no rows to divide."
-    elif shares.keys() & set(empty):
-        why = f" There are too few different values of {manifest['recipe']['split_by'] or 'the source'} to divide."
-    return [f"no row is in the split {' or '.join(empty)}.{why}"]

@@ -1,128 +1,151 @@
-"""Staged files and their figures become a manifest, which is judged by the gates and published."""
+"""What all the workers staged, gathered in the order of the dataset, and the manifest that records it."""
 
-import contextlib
+import functools
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
-from pipeline.config.options import Settings
-from pipeline.format.lock import Lease
-from pipeline.format.manifest import Manifest, seal
-from pipeline.format.shards import Draft
-from pipeline.format.workspace import FAILED, REJECTS, REPORT, Workspace, short
-from pipeline.publishing import gates
-from pipeline.publishing.report import render_report
-from pipeline.publishing.swap import keep_failure, own_folders, prune, publish
+from pipeline.format.manifest import FileEntry, InputDescription, InputEntry, Manifest, SkippedEntry, SplitEntry
+from pipeline.format.receipts import StagedFile
+from pipeline.format.shards import OUTPUT_TYPES, Draft
+from pipeline.format.workspace import REJECTS, short
+from pipeline.planning.job import Job
+from pipeline.planning.plan import Outline, each_once
+from pipeline.publishing.warnings import empty_split_warnings, misalignment_warnings
+from pipeline.storage import Entry
 from pipeline.workers import overlap
-from transforms.errors import GateError, StoreError
-from transforms.rows import statistics as stats
-from transforms.rows.columns import column_types
-from transforms.rows.rejects import EXAMPLES
+from pipeline.workers.shard_writer import Staged, StagedUnit
+from transforms.fields import fold
+from transforms.rows import statistics
+from transforms.rows.columns import column_types, common_fields, convert
+from transforms.rows.rejects import EXAMPLES, Examples
+from transforms.rows.statistics import Stats
 
-Summary = dict[str, Any]
 
-
-@dataclass
+@dataclass(frozen=True)
 class Results:
-    """What the workers produced, in the order of the dataset."""
+    outline: Outline
+    units: Sequence[StagedUnit]
+    empty_shards: Sequence[StagedFile]  # For the splits that have no rows.
 
-    schema: pa.Schema
-    splits: tuple[str, ...]
-    files: list[dict[str, Any]] = field(default_factory=list)
-    inputs: dict[object, tuple[dict[str, Any], stats.Stats]] = field(default_factory=dict)
-    examples: dict[str, list[Any]] = field(default_factory=dict)
-    receipts: dict[str, Any] = field(default_factory=dict)  # By key: those that a later build may reuse.
+    @functools.cached_property
+    def files(self) -> list[StagedFile]:
+        return [*(file for unit in self.units for file in unit.files), *self.empty_shards]
 
-    def add(self, identity: object, description: dict[str, Any], outcome: Mapping[str, Any]) -> None:
-        """Count some of an input's rows."""
-        stats.add(self.inputs.setdefault(identity, (description, {}))[1], outcome["stats"])
-        for reason, found in outcome["examples"].items():
-            self.examples[reason] = (self.examples.get(reason, []) + found)[:EXAMPLES]
+    @property
+    def private_files(self) -> frozenset[str]:
+        """Those that the next build can use."""
+        return self.outline.private_files.union(*(unit.private_files for unit in self.units))
 
 
-def conclude(
-    lease: Lease, settings: Settings, header: Manifest, results: Results, previous: Manifest | None
-) -> Summary:
-    """Publish the dataset, unless the summary lists `failed_gates`."""
-    workspace = lease.workspace
-    filled = {file.get("folder") for file in results.files}
-    files = results.files + [_empty_shard(workspace, settings, results, s) for s in results.splits if s not in filled]
-    folders = own_folders(workspace)
-    places = workspace.locate(folders)
-    if any(short(file) not in places for file in files):
-        raise StoreError(f"files were removed from {workspace.url} during the build. Run it again.")
-    manifest = header | _figures(results, files, settings.output_type)
-    manifest["warnings"] += gates.empty_split_warnings(manifest)
-    manifest["overlap"] = overlap.count(files, places, workspace.is_remote)
-    failed = gates.failures(manifest, previous, settings)
-    report = render_report(manifest, previous, failed)
-    if failed:
-        unpublished = {name: {**split, "shards": []} for name, split in manifest["splits"].items()}
-        keep_failure(workspace, seal(manifest | {"splits": unpublished, "failed_gates": failed}), report, places)
-    else:
-        publish(lease, seal(manifest), report, folders, places)
-        with contextlib.suppress(OSError, StoreError):  # What is left is private, and the next build removes it.
-            prune(workspace, manifest, results.receipts)
+def gather_results(job: Job, parts: Iterable[Staged]) -> Results:
+    staged = list(parts)
+    outline, units = staged[0].outline, [unit for part in staged for unit in part.units]
+    if outline.units is not None:
+        units = each_once(((unit.number, unit) for unit in units), outline.units)
+    outline, units = _without_unreadable(outline, units)
 
-    home = workspace.at(FAILED) if failed else workspace.url
-    names = {one["name"] for one in manifest["inputs"]}
-    return {
-        "out": workspace.url,
-        **{key: manifest[key] for key in ("counts", "reasons", "overlap", "skipped", "warnings", "notes")},
-        **dict.fromkeys(["tokens", "unknown", "empty_hyp"], 0) | manifest["stats"].get("totals", {}),
-        "first_messages": {reason: examples[0]["message"] for reason, examples in manifest["examples"].items()},
-        "splits": {name: split["rows"] for name, split in manifest["splits"].items()},
-        "removed_inputs": [one["name"] for one in (previous or manifest)["inputs"] if one["name"] not in names],
-        "output_type": settings.output_type,
-        "rejects": f"{home}/{REJECTS}" if manifest["rejects"] else None,
-        "report": f"{home}/{REPORT}",
-        "failed_gates": failed,
-    }
+    schemas = dict.fromkeys([outline.schema, *(unit.schema for unit in units)])
+    if len(schemas) > 1:  # The bundles of a user's own pipeline need not have seen the same columns and types.
+        common = pa.schema(common_fields(field for schema in schemas for field in schema).values())
+        outline, units = replace(outline, schema=common), [_conformed(job, unit, common) for unit in units]
+
+    filled = {file.get("folder") for unit in units for file in unit.files}
+    drafts = (_draft(job, split, outline.schema) for split in outline.splits if split not in filled)
+    return Results(outline, units, [draft.stage() for draft in drafts])
 
 
-def passed(summary: Summary) -> Summary:
-    """The summary, or a `GateError` that carries it."""
-    if summary["failed_gates"]:
-        rejects = f" The rejects are in {summary['rejects']}." if summary["rejects"] else ""
-        causes = "; and ".join(summary["failed_gates"])
-        raise GateError(f"nothing was published, because {causes}.{rejects} See {summary['report']}.", summary)
-    return summary
-
-
-def _empty_shard(workspace: Workspace, settings: Settings, results: Results, split: str) -> dict[str, Any]:
-    return Draft(workspace, split, results.schema, settings.output_type).stage()
-
-
-def _figures(results: Results, files: list[dict[str, Any]], output_type: str) -> Manifest:
-    inputs = results.inputs.values()
+def make_manifest(job: Job, results: Results, places: Mapping[str, Entry]) -> Manifest:
+    inputs, examples = _by_input(results.units)
     alignments = [(description["name"], figures.pop("alignment", {})) for description, figures in inputs]
-    total = stats.combine(figures for _, figures in inputs)
-    shards = {name: _entries(files, name, output_type) for name in results.splits}
-    return {
-        "columns": column_types(results.schema),
-        "counts": total.pop("counts"),
-        "reasons": dict(Counter(total.pop("reasons", {})).most_common()),
-        "splits": {name: {"rows": sum(file["rows"] for file in own), "shards": own} for name, own in shards.items()},
-        "rejects": _entries(files, REJECTS, "parquet"),
-        "warnings": gates.misalignment_warnings(alignments),
-        "inputs": [
-            description | {"counts": figures["counts"], "reasons": figures.get("reasons", {})}
+    total = statistics.combine(figures for _, figures in inputs)
+    manifest = Manifest(
+        **job.header,
+        skipped=list(results.outline.skipped),
+        units=dict(unit.keys for unit in results.units if unit.keys),
+        columns=column_types(results.outline.schema),
+        counts=total.pop("counts"),
+        reasons=dict(Counter(total.pop("reasons", {})).most_common()),
+        splits={name: _split_entry(results.files, name, job.settings.output_type) for name in results.outline.splits},
+        rejects=_file_entries(results.files, REJECTS, "parquet"),
+        warnings=misalignment_warnings(alignments),
+        inputs=[
+            InputEntry(**description, counts=figures["counts"], reasons=figures.get("reasons", {}))
             for description, figures in inputs
         ],
-        "stats": total,
-        "examples": results.examples,
+        stats=total,
+        examples=examples,
+        overlap=overlap.count(results.files, places, job.workspace.is_remote),
+    )
+    manifest["warnings"] += empty_split_warnings(manifest)
+    return manifest
+
+
+def _without_unreadable(outline: Outline, units: Sequence[StagedUnit]) -> tuple[Outline, list[StagedUnit]]:
+    """A file that fills several units is left out whole, even from those of them that could be read."""
+    skipped = {
+        one.identity: SkippedEntry(name=one.description["name"], message=one.fault)
+        for unit in units
+        for one in unit.inputs
+        if one.fault
     }
+    kept = []
+    for unit in units:
+        inputs = [one for one in unit.inputs if one.identity not in skipped]
+        kept.append(replace(unit, inputs=inputs, files=unit.files if inputs else []))
+    return replace(outline, skipped=(*outline.skipped, *skipped.values())), kept
 
 
-def _entries(files: list[dict[str, Any]], folder: str, extension: str) -> list[dict[str, Any]]:
+def _conformed(job: Job, unit: StagedUnit, schema: pa.Schema) -> StagedUnit:
+    if unit.schema == schema:
+        return unit
+    files = [file if file["folder"] == REJECTS else _rewritten(job, file, schema) for file in unit.files]
+    return replace(unit, schema=schema, files=files)
+
+
+def _rewritten(job: Job, shard: StagedFile, schema: pa.Schema) -> StagedFile:
+    draft = _draft(job, shard["folder"], schema)
+    with job.workspace.open_staged(shard) as stored:
+        for batch in OUTPUT_TYPES[job.settings.output_type].batches(stored):
+            found = dict(zip(map(fold, batch.schema.names), batch.columns, strict=True))
+            arrays = [convert(found.get(fold(field.name), pa.nulls(len(batch))), field) for field in schema]
+            draft.write(pa.RecordBatch.from_arrays(arrays, schema=schema))
+    return draft.stage()
+
+
+def _draft(job: Job, split: str, schema: pa.Schema) -> Draft:
+    return Draft(job.workspace, split, schema, job.settings.output_type)
+
+
+def _by_input(units: Sequence[StagedUnit]) -> tuple[list[tuple[InputDescription, Stats]], Examples]:
+    """Each input with its figures, and the first rejects of each reason."""
+    inputs: dict[int | str, tuple[InputDescription, Stats]] = {}
+    examples: Examples = {}
+    for one in (one for unit in units for one in unit.inputs):
+        _, figures = inputs.setdefault(one.identity, (one.description, Stats()))
+        statistics.add(figures, one.outcome["stats"])
+        for reason, found in one.outcome["examples"].items():
+            examples[reason] = (examples.get(reason, []) + found)[:EXAMPLES]
+    return list(inputs.values()), examples
+
+
+def _split_entry(files: Sequence[StagedFile], split: str, extension: str) -> SplitEntry:
+    shards = _file_entries(files, split, extension)
+    return SplitEntry(rows=sum(shard["rows"] for shard in shards), shards=shards)
+
+
+def _file_entries(files: Sequence[StagedFile], folder: str, extension: str) -> list[FileEntry]:
     """A folder's files, named so that sorting them gives the order of the input."""
     own = [file for file in files if file.get("folder") == folder]
     digits = max(5, len(str(len(own))))
     return [
-        {"path": f"{folder}/part-{place:0{digits}}-{short(file)}.{extension}"}
-        | {key: file[key] for key in ("rows", "bytes", "checksum")}
+        FileEntry(
+            path=f"{folder}/part-{place:0{digits}}-{short(file)}.{extension}",
+            rows=file["rows"],
+            bytes=file["bytes"],
+            checksum=file["checksum"],
+        )
         for place, file in enumerate(own)
     ]

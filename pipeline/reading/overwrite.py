@@ -5,21 +5,14 @@ among the private files.
 """
 
 import os
-from collections.abc import Iterable
 
+from pipeline.format.datasets_files import datasets_files
 from pipeline.format.manifest import Manifest, data_files
+from pipeline.format.ownership import is_own_file
 from pipeline.format.workspace import MANIFEST, PRIVATE, REPORT, Workspace
-from pipeline.publishing.swap import datasets_files, is_own_file
 from pipeline.storage import Entry, absolute, real, store_for
 from transforms.cache import digest
 from transforms.errors import ConfigError
-
-
-def remember_inputs(workspace: Workspace, urls: Iterable[str]) -> None:
-    """Those of earlier builds stay on the list, because this one may never be published."""
-    known = workspace.recall("inputs") or []
-    if new := set(urls).difference(known):
-        workspace.remember("inputs", sorted([*known, *new]))
 
 
 def require_replaceable(path: str, workspace: Workspace, manifest: Manifest) -> None:

@@ -4,11 +4,11 @@ import json
 import os
 from typing import Any
 
+from pipeline.format.datasets_files import datasets_files
 from pipeline.format.manifest import data_files, read_manifest
 from pipeline.format.shards import OUTPUT_TYPES
 from pipeline.format.workspace import PART, REJECTS, Workspace, is_intact, mapped
 from pipeline.parallel import thread_map
-from pipeline.publishing.swap import datasets_files
 from pipeline.storage import absolute
 from transforms.errors import TercetError, listing
 

@@ -13,7 +13,6 @@ from transforms.errors import ConfigError, needs_extra, suggestion
 LOCAL = "apache_beam.runners.portability.fn_api_runner.FnApiRunner"
 DASK = "apache_beam.runners.dask.dask_runner.DaskRunner"
 DATAFLOW = "apache_beam.runners.dataflow.dataflow_runner.DataflowRunner"
-LOCAL_NAMES = ("DirectRunner", "FnApiRunner", "SwitchingDirectRunner", "BundleBasedDirectRunner")
 # A module that the runner needs, and the extra that installs it.
 EXTRAS = {DASK: ("distributed", "dask"), DATAFLOW: ("google.cloud.storage", "gcp")}
 
@@ -53,8 +52,10 @@ def parse_beam_options(words: Sequence[str]) -> tuple[str, argparse.Namespace]:
 def _full_name(name: str) -> str:
     from apache_beam.options.pipeline_options import StandardOptions
 
+    from transforms.beam import IN_PROCESS_RUNNERS
+
     paths = [*(path for path in StandardOptions.ALL_KNOWN_RUNNERS if ".test." not in path), DASK]
-    known = {short_name(path): path for path in paths} | dict.fromkeys(LOCAL_NAMES, LOCAL)
+    known = {short_name(path): path for path in paths} | dict.fromkeys(IN_PROCESS_RUNNERS, LOCAL)
     for short, path in known.items():
         if short.lower() in (short_name(name).lower(), f"{name.lower()}runner"):
             return path if "." not in name or name.startswith("apache_beam.") else name

@@ -15,7 +15,7 @@ from pipeline.config.configure import FILES
 from pipeline.config.options import Config
 from pipeline.runners.beam_options import DASK, DATAFLOW, LOCAL, parse_beam_options, short_name
 from pipeline.runners.wheel import write_wheel
-from pipeline.runners.worker_errors import relayed
+from pipeline.runners.worker_errors import workers_error
 from pipeline.storage import REMOTE_STORES, absolute, is_remote
 from transforms.errors import ConfigError, TercetError
 from transforms.options import texts
@@ -35,15 +35,15 @@ class Runner:
         """If not, tasks are spread over workers, who are sent the tokenizer's files."""
         return self.name == LOCAL
 
-    def run(self, transform: Any, quiet: bool) -> dict[str, Any]:
-        """Run or submit the graph. Returns what the summary should say about the job."""
+    def run(self, transform: Any, quiet: bool) -> str | None:
+        """Run or submit the graph. Returns the job's id, on a runner that gives one."""
         with _without_beam_logs(), contextlib.ExitStack() as stack:
             pipeline = self._pipeline(stack)
             pipeline | "tercet" >> transform
             try:
                 return self._follow(pipeline.run(), stack, quiet)
             except Exception as failure:
-                if error := relayed(failure):
+                if error := workers_error(failure):
                     raise error from failure
                 if self.in_process:
                     raise
@@ -63,15 +63,15 @@ class Runner:
         except ValueError as error:
             raise ConfigError(f"Beam refuses its options: {' '.join(str(error).splitlines()[1:]) or error}") from error
 
-    def _follow(self, result: Any, stack: contextlib.ExitStack, quiet: bool) -> dict[str, Any]:
+    def _follow(self, result: Any, stack: contextlib.ExitStack, quiet: bool) -> str | None:
         if self.name == DASK:
             stack.callback(result.client.close)
         # A template's job is made by its launcher, so it has no id yet.
-        job = {"job": result.job_id()} if getattr(result, "has_job", False) else {}
+        job = result.job_id() if getattr(result, "has_job", False) else None
         if self.detached:
             return job
         if job and not quiet:
-            print(f"Waiting for Dataflow job {job['job']}. Ctrl-C cancels it.", file=sys.stderr)
+            print(f"Waiting for Dataflow job {job}. Ctrl-C cancels it.", file=sys.stderr)
         try:
             result.wait_until_finish()
         except KeyboardInterrupt:

@@ -1,84 +1,62 @@
-"""Gets a build's job and tasks to its workers without putting them in the graph.
+"""Gets a build's job to its workers without putting it in the graph.
 
-Beam would copy the tokenizer into every step, and Dataflow limits the size of a graph. So they are stored once, in
-OUT, which every worker can read.
+Beam would copy the list of sources and the tokenizer into every step, and Dataflow limits the size of a graph. So the
+job is stored once, in OUT, which every worker can read.
 """
 
-import contextlib
 import functools
 import hashlib
 import pickle
 import threading
-import weakref
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pipeline.format.lock import taken_over
-from pipeline.format.manifest import Manifest
 from pipeline.format.workspace import PRIVATE, Workspace
-from pipeline.planning.job import Job, Task
+from pipeline.planning.job import Job
 from pipeline.runners.wheel import versions
 from transforms.errors import ConfigError
 
-PARCEL = f"{PRIVATE}/job.pickle"
-
-
-@dataclass(frozen=True)
-class Contents:
-    job: Job
-    header: Manifest
-    bundles: list[list[Task]]
-
-
-_kept: weakref.WeakValueDictionary[str, Contents] = weakref.WeakValueDictionary()
+JOB_FILE = f"{PRIVATE}/job.pickle"
 _fetching = threading.Lock()
 
 
 @dataclass(frozen=True)
-class LocalParcel:
-    """For workers in this process. It is good for as long as the launcher holds on to the contents."""
-
-    token: str
-
-    def open(self) -> Contents:
-        return _kept[self.token]
-
-
-@dataclass(frozen=True)
-class StoredParcel:
+class StoredJob:
     workspace: Workspace
     sha256: str  # So that being able to write to OUT is not enough to have a worker unpickle something.
     versions: tuple[tuple[str, str], ...]
 
-    def open(self) -> Contents:
+    def fetch(self) -> Job:
+        """Once for each process, however many steps and threads ask."""
         with _fetching:
             return _fetch(self)
 
 
-Parcel = LocalParcel | StoredParcel
-
-
-def keep(contents: Contents) -> Parcel:
-    _kept[contents.job.lease.token] = contents
-    return LocalParcel(contents.job.lease.token)
-
-
-def send(contents: Contents) -> Parcel:
-    workspace, data = contents.job.workspace, pickle.dumps(contents)
-    workspace.store.write(workspace.at(PARCEL), data)
-    return StoredParcel(workspace, hashlib.sha256(data).hexdigest(), tuple(versions().items()))
+@functools.lru_cache(maxsize=1)
+def store_job(job: Job, for_cluster: bool) -> StoredJob:
+    """Once for each job, however many steps ask."""
+    if for_cluster:
+        # A cluster already runs a task on each core, and its workers may reach neither this disk nor the hub.
+        settings = replace(job.settings, workers=job.settings.workers or 1)
+        job = replace(job, settings=settings, tokenizer=job.tokenizer.portable(), shows_progress=False)
+    data = pickle.dumps(job)
+    job.workspace.store.write(job.workspace.at(JOB_FILE), data)
+    return StoredJob(job.workspace, hashlib.sha256(data).hexdigest(), tuple(versions().items()))
 
 
 @functools.lru_cache(maxsize=2)
-def _fetch(parcel: StoredParcel) -> Contents:
-    _refuse_other_code(dict(parcel.versions))
-    workspace = parcel.workspace
-    with contextlib.suppress(FileNotFoundError):
-        data = workspace.store.read(workspace.at(PARCEL))
-        if hashlib.sha256(data).hexdigest() != parcel.sha256:
-            raise taken_over(workspace)
-        return pickle.loads(data)
-    raise ConfigError(f"a worker cannot see {workspace.url}. Use a gs:// or s3:// URL, or a disk that all share.")
+def _fetch(stored: StoredJob) -> Job:
+    _refuse_other_code(dict(stored.versions))
+    workspace = stored.workspace
+    try:
+        data = workspace.store.read(workspace.at(JOB_FILE))
+    except FileNotFoundError:
+        advice = "Use a gs:// or s3:// URL, or a disk that all share."
+        raise ConfigError(f"a worker cannot see {workspace.url}. {advice}") from None
+    if hashlib.sha256(data).hexdigest() != stored.sha256:
+        raise taken_over(workspace)
+    return pickle.loads(data)
 
 
 def _refuse_other_code(wanted: Mapping[str, str]) -> None:

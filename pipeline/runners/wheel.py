@@ -12,13 +12,11 @@ from collections.abc import Collection
 from pathlib import Path
 
 import pipeline
-import transforms
-from pipeline.planning.plan import ID_LIBRARIES
+from pipeline.planning.code_version import PACKAGES, SHARD_LIBRARIES, library_version
 from transforms.cache import source_digest
 from transforms.errors import ConfigError
 
-PACKAGES = (Path(pipeline.__file__).parent, Path(transforms.__file__).parent)
-PINNED = ("apache-beam", "pyarrow", *ID_LIBRARIES)
+PINNED = ("apache-beam", *SHARD_LIBRARIES)
 WHEEL = "Wheel-Version: 1.0\nGenerator: tercet\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 
 
@@ -51,7 +49,7 @@ def write_wheel(folder: Path, extras: Collection[str]) -> Path:
 
 
 def _pins() -> dict[str, str]:
-    return {name: importlib.metadata.version(name) for name in PINNED}
+    return {name: library_version(name) for name in PINNED}
 
 
 def _requirements(extras: Collection[str]) -> list[str]:

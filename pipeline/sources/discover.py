@@ -4,10 +4,10 @@ import dataclasses
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from pipeline.config.options import Input
 from pipeline.sources import wmt
 from pipeline.sources.file_types import FILE_TYPES, aligned, extension_of, type_of
 from pipeline.sources.finder import Finder, Match
+from pipeline.sources.options import Input
 from pipeline.sources.source import Dialect, File, Source
 from pipeline.storage import identity, real
 from transforms.errors import ConfigError, listing, suggestion
@@ -34,12 +34,13 @@ def discover(inputs: tuple[Input, ...], out: str | None) -> Discovery:
         found.sources += [
             dataclasses.replace(
                 source,
+                number=number,
                 dialect=dialect,
                 columns=spec.column,
                 constants={**source.constants, **spec.constant},
                 split=spec.split,
             )
-            for source in _each_once(sources, found.notes)
+            for number, source in enumerate(_each_once(sources, found.notes), len(found.sources))
         ]
     for pair in {pair for spec in inputs for pair in spec.reference} - pairs:
         hint = suggestion(pair, sorted(pairs)) if pairs else "It is for WMT folders, and no input is one."

@@ -1,8 +1,9 @@
 """What every file type's reader takes and gives."""
 
+import base64
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, TypedDict
 
 import pyarrow as pa
 
@@ -46,6 +47,7 @@ class Source:
     columns: Mapping[str, str] = field(default_factory=dict)  # The user's choices, field to column name.
     constants: Mapping[str, Any] = field(default_factory=dict)  # Columns that the planner adds to every row.
     split: str | None = None
+    number: int = 0  # Its place among the build's sources.
 
     @property
     def name(self) -> str:
@@ -66,6 +68,21 @@ class Part:
     rows: int | None = None  # If known, for progress.
 
 
+class StoredPart(TypedDict):
+    first_row: int
+    groups: list[int] | None  # The start and the stop of the range.
+    share: float
+    rows: int | None
+
+
+class StoredSurvey(TypedDict):
+    """A `Survey` as JSON values."""
+
+    schema: str
+    how: Mapping[str, Any]
+    parts: list[StoredPart]
+
+
 @dataclass(frozen=True)
 class Survey:
     """What a look at a source found. It depends only on the source's content and options."""
@@ -73,6 +90,21 @@ class Survey:
     schema: pa.Schema  # The file's own column names, in order. They may repeat or be empty.
     how: Mapping[str, Any] = field(default_factory=dict)  # How it is read, as JSON values, for the manifest.
     parts: tuple[Part, ...] = (Part(),)
+
+    def stored(self) -> StoredSurvey:
+        parts = []
+        for part in self.parts:
+            groups = None if part.groups is None else [part.groups.start, part.groups.stop]
+            parts.append(StoredPart(first_row=part.first_row, groups=groups, share=part.share, rows=part.rows))
+        return StoredSurvey(schema=base64.b64encode(self.schema.serialize()).decode(), how=self.how, parts=parts)
+
+    @classmethod
+    def restored(cls, stored: StoredSurvey) -> "Survey":
+        parts = []
+        for part in stored["parts"]:
+            groups = None if part["groups"] is None else range(*part["groups"])
+            parts.append(Part(part["first_row"], groups, part["share"], part["rows"]))
+        return cls(pa.ipc.read_schema(pa.py_buffer(base64.b64decode(stored["schema"]))), stored["how"], tuple(parts))
 
 
 class Reader(Protocol):

@@ -1,13 +1,13 @@
 """Counts the sources and references that occur in more than one split."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import xxhash
 
+from pipeline.format.receipts import StagedFile
 from pipeline.storage import Entry
-from pipeline.workers.hash_files import passes
+from pipeline.workers.hash_files import by_range
 from transforms.prepare import Prepared
 
 KIND = "texts"
@@ -20,18 +20,25 @@ def records(prepared: Prepared, splits: Mapping[str, np.ndarray | None]) -> list
         if name in checked.texts:
             hashes, present = checked.texts[name].hashes()[prepared.rows], checked.has(name)[prepared.rows]
             for split, rows in splits.items():
-                ordered = np.sort(hashes[present] if rows is None else hashes[rows][present[rows]])
-                distinct = ordered[np.diff(ordered, prepend=~ordered[:1]) != 0]
+                distinct = _distinct(hashes[present] if rows is None else hashes[rows][present[rows]])
                 found.append(np.zeros((len(distinct), 3), np.uint64))
                 found[-1][:, 0], found[-1][:, 1] = distinct, xxhash.xxh64_intdigest(split.encode())
     return found
 
 
-def count(files: Sequence[dict[str, Any]], places: Mapping[str, Entry], remote: bool) -> int:
+def count(files: Sequence[StagedFile], places: Mapping[str, Entry], remote: bool) -> int:
     total = 0
-    for parts in passes([file for file in files if file["kind"] == KIND], places, remote):
+    for parts in by_range([file for file in files if file["kind"] == KIND], places, remote):
         found = np.concatenate(parts)
         order = np.argsort(found[:, 0])
         texts, splits = found[:, 0][order], found[:, 1][order]
-        total += len(np.unique(texts[1:][(texts[1:] == texts[:-1]) & (splits[1:] != splits[:-1])]))
+        changes_split = (texts[1:] == texts[:-1]) & (splits[1:] != splits[:-1])
+        total += len(np.unique(texts[1:][changes_split]))
     return total
+
+
+def _distinct(hashes: np.ndarray) -> np.ndarray:
+    """Several times as fast as `np.unique`."""
+    ordered, is_new = np.sort(hashes), np.ones(len(hashes), bool)
+    is_new[1:] = ordered[1:] != ordered[:-1]
+    return ordered[is_new]

@@ -1,31 +1,29 @@
-"""Reading and writing for a user's own pipeline, in which batches travel apart from the units that they came from."""
+"""Rows for and from a user's own pipeline, in which they travel apart from the units that they came from."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.config.options import Settings
-from pipeline.format.lock import locked
-from pipeline.format.manifest import Manifest, find_manifest
-from pipeline.format.shards import OUTPUT_TYPES, Draft
-from pipeline.format.workspace import REJECTS, STAGED, Workspace, mapped, short
-from pipeline.planning.plan import Piece
-from pipeline.publishing.results import Results, Summary, conclude, passed
-from transforms.elements import ORIGIN_FILE, SPLIT, with_provenance
+from pipeline.format.manifest import UNNAMED, InputDescription
+from pipeline.format.workspace import REJECTS
+from pipeline.planning.job import Job
+from pipeline.planning.plan import Outline
+from pipeline.planning.units import Piece
+from pipeline.workers.shard_writer import Rows, ShardWriter, Staged, StagedInput, StagedUnit
+from transforms.elements import ORIGIN_FILE, SPLIT, Element, with_provenance
 from transforms.errors import ConfigError
-from transforms.fields import TEXTS, fold
+from transforms.fields import TEXTS
 from transforms.recipe import Recipe
-from transforms.rows import statistics as stats
-from transforms.rows.columns import carried_arrays, common_fields, convert, own_fields
+from transforms.rows import statistics
+from transforms.rows.columns import carried_arrays, own_fields
 from transforms.rows.python_values import column_of
-from transforms.rows.rejects import REJECT_SCHEMA, add_examples
+from transforms.rows.rejects import REJECT_SCHEMA
 from transforms.rows.splits import DEFAULT_SPLIT
 
 SHARD_ROWS = 500_000
-UNNAMED = "(pipeline)"
 
 
 def read_piece(piece: Piece, recipe: Recipe, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
@@ -33,110 +31,85 @@ def read_piece(piece: Piece, recipe: Recipe, schema: pa.Schema) -> Iterator[pa.R
     columns = piece.input.columns
     judged = [name for name in columns.fields if name in (*TEXTS, *recipe.labels)]
     others = [field for field in list(schema)[len(own_fields(recipe)) :] if field.name not in judged]
+    names = [*judged, *(field.name for field in others)]
     for records, origin in piece.input.read(piece.part, recipe):
-        arrays = [
-            *(records.batch[columns.fields[name]] for name in judged),
-            *carried_arrays(records.batch, columns, others),
-        ]
-        yield with_provenance(pa.record_batch(arrays, [*judged, *(field.name for field in others)]), records, origin)
+        arrays = [records.batch[columns.fields[name]] for name in judged]
+        arrays += carried_arrays(records.batch, columns, others)
+        yield with_provenance(pa.record_batch(arrays, names), records, origin)
 
 
-class LooseWriter:
-    """Stages one bundle's valid rows, or its rejects."""
+class BundleWriter:
+    """Hands one bundle's valid rows, or its rejects, to a `ShardWriter` for each schema among them."""
 
-    def __init__(self, of_rejects: bool, workspace: Workspace, recipe: Recipe, settings: Settings, header: Manifest):
-        self._of_rejects, self._workspace, self._recipe = of_rejects, workspace, recipe
-        self._output_type, self._unknown_id = settings.output_type, header["tokenizer"]["unknown_id"]
-        self._known = REJECT_SCHEMA if of_rejects else pa.schema(own_fields(recipe))
-        self._drafts: dict[tuple[str, pa.Schema], Draft] = {}
-        self._receipt: dict[str, Any] = {"files": [], "inputs": {}}
+    def __init__(self, job: Job, of_rejects: bool) -> None:
+        self._job, self._of_rejects = job, of_rejects
+        self._outline = own_outline(job.recipe)
+        self._own_columns = REJECT_SCHEMA if of_rejects else self._outline.schema
+        self._has_splits = bool(job.recipe.split) and not of_rejects
+        self._open: dict[pa.Schema, tuple[ShardWriter, dict[str, None]]] = {}  # With the names of its inputs.
+        self._staged: list[StagedUnit] = []
 
-    def write(self, elements: Sequence[Any]) -> None:
+    def write(self, elements: Sequence[Element]) -> None:
         for is_row, run in itertools.groupby(elements, lambda element: isinstance(element, Mapping)):
-            for batch in [self._from_rows(list(run))] if is_row else run:
-                needed = [*self._known.names, *[SPLIT] * bool(self._recipe.split and not self._of_rejects)]
-                if missing := [name for name in needed if name not in batch.schema.names]:
-                    raise ConfigError(f"WriteDataset needs the column {missing[0]!r}, which PrepareTriples gives.")
+            for batch in [self._from_dicts(list(run))] if is_row else run:
+                self._require_columns(batch)
                 for name, rows in _by_value(batch, ORIGIN_FILE):
-                    self._count(name or UNNAMED, rows)
-                if self._of_rejects or not self._recipe.split:
-                    self._append(REJECTS if self._of_rejects else DEFAULT_SPLIT, batch)
-                    continue
-                for split, rows in _by_value(batch, SPLIT):
-                    if split not in self._recipe.split:
-                        raise ConfigError(f"a row is in the split {split!r}, which PrepareTriples was not given.")
-                    self._append(split, rows.drop_columns(SPLIT))
+                    self._write(name or UNNAMED, rows)
 
-    def finish(self) -> dict[str, Any]:
-        for key in list(self._drafts):
-            self._stage(key)
-        return self._receipt
+    def finish(self) -> Staged:
+        for schema in list(self._open):
+            self._stage(schema)
+        return Staged(self._outline, tuple(self._staged))
 
-    def _from_rows(self, rows: list[Mapping[str, Any]]) -> pa.RecordBatch:
-        types = dict(zip(self._known.names, self._known.types, strict=True))
-        columns = {name: [row.get(name) for row in rows] for name in dict.fromkeys(itertools.chain(*rows))}
-        return pa.record_batch(
-            {
-                n: pa.array(values, types[n]) if n in types else column_of(values, None)[0]
-                for n, values in columns.items()
-            }
-        )
+    def _from_dicts(self, rows: Sequence[Mapping[str, Any]]) -> pa.RecordBatch:
+        columns = {}
+        for name in dict.fromkeys(itertools.chain(*rows)):
+            values = [row.get(name) for row in rows]
+            if name in self._own_columns.names:
+                columns[name] = pa.array(values, self._own_columns.field(name).type)
+            else:
+                columns[name], _ = column_of(values, None)
+        return pa.record_batch(columns)
 
-    def _count(self, name: str, batch: pa.RecordBatch) -> None:
-        outcome = self._receipt["inputs"].setdefault(name, {"stats": stats.combine([]), "examples": {}})
+    def _require_columns(self, batch: pa.RecordBatch) -> None:
+        needed = [*self._own_columns.names, SPLIT] if self._has_splits else self._own_columns.names
+        if missing := [name for name in needed if name not in batch.schema.names]:
+            raise ConfigError(f"WriteDataset needs the column {missing[0]!r}, which PrepareTriples gives.")
+
+    def _write(self, name: str, batch: pa.RecordBatch) -> None:
         if self._of_rejects:
-            stats.add(outcome["stats"], stats.count(None, batch))
-            add_examples(outcome["examples"], batch)
+            rows = Rows({REJECTS: batch}, statistics.count(None, batch))
         else:
-            stats.add(
-                outcome["stats"], stats.count(batch, None) | stats.describe(batch, self._recipe, self._unknown_id)
-            )
+            figures = statistics.describe(batch, self._job.recipe, self._job.header["tokenizer"]["unknown_id"])
+            rows = Rows(self._by_split(batch), statistics.count(batch, None) | figures)
+        schema = next(iter(rows.by_folder.values())).schema
+        if schema not in self._open:
+            self._open[schema] = ShardWriter(self._job), {}
+        writer, names = self._open[schema]
+        writer.write(name, rows)
+        names[name] = None
+        if writer.rows >= SHARD_ROWS:
+            self._stage(schema)
 
-    def _append(self, folder: str, batch: pa.RecordBatch) -> None:
-        if len(batch):
-            key = folder, batch.schema
-            if key not in self._drafts:
-                self._drafts[key] = Draft(self._workspace, folder, batch.schema, self._output_type)
-            self._drafts[key].write(batch)
-            if self._drafts[key].rows >= SHARD_ROWS:
-                self._stage(key)
+    def _by_split(self, batch: pa.RecordBatch) -> dict[str, pa.RecordBatch]:
+        if not self._has_splits:
+            return {DEFAULT_SPLIT: batch}
+        splits = {split: rows.drop_columns(SPLIT) for split, rows in _by_value(batch, SPLIT)}
+        for split in splits.keys() - self._job.recipe.split.keys():
+            raise ConfigError(f"a row is in the split {split!r}, which PrepareTriples was not given.")
+        return splits
 
-    def _stage(self, key: tuple[str, pa.Schema]) -> None:
-        self._receipt["files"].append(self._drafts.pop(key).stage() | {"schema": key[1]})
-
-
-def commit_loose(
-    workspace: Workspace, recipe: Recipe, settings: Settings, header: Manifest, receipts: Iterable[Mapping[str, Any]]
-) -> Summary:
-    """The lock is held only here. A build that runs meanwhile can make this fail, but cannot be mixed with it."""
-    gathered = list(receipts)
-    files = [file for receipt in gathered for file in receipt["files"]]
-    fields = (field for file in files if file["folder"] != REJECTS for field in file["schema"])
-    schema = pa.schema(common_fields([*own_fields(recipe), *fields]).values())
-    results = Results(schema, tuple(recipe.split or [DEFAULT_SPLIT]))
-    for receipt in gathered:
-        for name, outcome in receipt["inputs"].items():
-            results.add(name, {"name": name}, outcome)
-    with locked(workspace) as lease:
-        staged = workspace.files(STAGED)
-        for file in files:
-            if file["folder"] != REJECTS and file["schema"] != schema and short(file) in staged:
-                file = _conformed(workspace, mapped(staged[short(file)]), file["folder"], schema, settings.output_type)
-            results.files.append(file)
-        return passed(conclude(lease, settings, header, results, find_manifest(workspace)))
+    def _stage(self, schema: pa.Schema) -> None:
+        writer, names = self._open.pop(schema)
+        receipt = writer.stage(list(names))
+        outcomes = zip(names, receipt["outcomes"], strict=True)
+        inputs = [StagedInput(name, InputDescription(name=name), outcome) for name, outcome in outcomes]
+        self._staged.append(StagedUnit(self._outline.schema if self._of_rejects else schema, receipt["files"], inputs))
 
 
-def _conformed(
-    workspace: Workspace, file: pa.NativeFile, split: str, schema: pa.Schema, output_type: str
-) -> dict[str, Any]:
-    """A shard written again, because its bundle saw fewer columns or narrower types than the others."""
-    draft = Draft(workspace, split, schema, output_type)
-    with file:
-        for batch in OUTPUT_TYPES[output_type].batches(file):
-            found = dict(zip(map(fold, batch.schema.names), batch.columns, strict=True))
-            arrays = [convert(found.get(fold(field.name), pa.nulls(len(batch))), field) for field in schema]
-            draft.write(pa.RecordBatch.from_arrays(arrays, schema=schema))
-    return draft.stage()
+def own_outline(recipe: Recipe) -> Outline:
+    """What is known of a pipeline's dataset before its rows arrive with their other columns."""
+    return Outline(pa.schema(own_fields(recipe)), tuple(recipe.split or [DEFAULT_SPLIT]))
 
 
 def _by_value(batch: pa.RecordBatch, column: str) -> Iterator[tuple[Any, pa.RecordBatch]]:

@@ -2,35 +2,18 @@
 
 import contextlib
 import sys
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator
 
-from pipeline.planning.job import Job, Task
-from pipeline.workers.shards import Progress
-
-# By the build's token, because Beam hands its workers only copies.
-_bars: dict[str, Any] = {}
+Progress = Callable[[float], object]  # Told how many more bytes of input are done.
 
 
 @contextlib.contextmanager
-def progress_bar(job: Job, wanted: bool) -> Iterator[None]:
+def progress_bar(total_bytes: float, wanted: bool) -> Iterator[Progress]:
     if not wanted or not sys.stderr.isatty():
-        yield
+        yield lambda _: None
         return
     from tqdm import tqdm
 
-    with tqdm(bar_format="{l_bar}{bar}| {elapsed}<{remaining}", desc="building", leave=False, total=1) as bar:
-        _bars[job.lease.token] = bar
-        try:
-            yield
-        finally:
-            del _bars[job.lease.token]
-
-
-def progress_of(job: Job, tasks: Sequence[Task]) -> Progress:
-    """Start the bar afresh for these tasks, if there is one here."""
-    bar = _bars.get(job.lease.token)
-    if bar is None:
-        return lambda _: None
-    bar.reset(total=sum(task.unit.size for task in tasks if not task.receipt) + 1)
-    return lambda size: bar.update(min(size, bar.total - bar.n))
+    layout = "{l_bar}{bar}| {elapsed}<{remaining}"
+    with tqdm(bar_format=layout, desc="building", leave=False, total=total_bytes + 1) as bar:
+        yield lambda size: bar.update(min(size, bar.total - bar.n))

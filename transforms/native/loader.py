@@ -102,6 +102,6 @@ def _sources(module: str) -> list[Path]:
     if not numba or not numba.origin:
         raise TercetError("tercet needs Numba, which is not installed: pip install numba")
     # Kernels share helpers and constants with their neighbours, so whole folders count.
-    neighbours = here.parents[1].joinpath(*module.split(".")[:-1])
+    neighbours = here.parents[2].joinpath(*module.split(".")[:-1])
     # Reading Numba's version from its own file is far quicker than importing it, or `importlib.metadata`.
     return [neighbours, here.with_name("kernels"), here, Path(numba.origin).with_name("_version.py")]

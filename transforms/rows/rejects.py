@@ -1,6 +1,6 @@
 """Rejected records, with what is needed to find and recover them."""
 
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 import pyarrow as pa
@@ -24,6 +24,21 @@ REJECT_SCHEMA = pa.schema(
         "record": pa.large_binary(),
     }
 )
+
+
+class Example(TypedDict):
+    """A reject as JSON values, with its record abridged."""
+
+    origin_file: str | None
+    origin_row: int | None
+    line: int | None
+    reason: str
+    column: str | None
+    message: str
+    record: str
+
+
+Examples = dict[str, list[Example]]  # By reason.
 
 
 def reject_batch(records: Records, origin: Origin, verdicts: Verdicts) -> pa.RecordBatch:
@@ -57,7 +72,7 @@ def _nested_value(column: pa.Array, row: int) -> object:
         return column.slice(row, 1).to_string(skip_new_lines=True)
 
 
-def add_examples(examples: dict[str, list[dict[str, Any]]], rejects: pa.RecordBatch) -> None:
+def add_examples(examples: Examples, rejects: pa.RecordBatch) -> None:
     """Keep the first few rejects of each reason, as JSON values."""
     for reason in rejects["reason"].unique():
         kept = examples.setdefault(reason.as_py(), [])

@@ -1,7 +1,7 @@
 """Figures about a prepared batch. They are nested dicts of integers, so they add up in any order and fit in JSON."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 import pyarrow as pa
@@ -13,25 +13,49 @@ from transforms.prepare import Prepared, Preparer
 from transforms.recipe import MIXED, Recipe
 from transforms.rows.alignment import moments
 
-Stats = dict[str, Any]
+
+class Counts(TypedDict):
+    read: int
+    written: int
+    rejected: int
+    duplicates: int
+    truncated: int
+
+
+Alignment = dict[str, dict[str, dict[str, int]]]  # By language pair and system, what `length_correlation` needs.
+
+
+class Stats(TypedDict, total=False):
+    counts: Counts
+    reasons: dict[str, int]  # Rejects by reason.
+    totals: dict[str, int]  # tokens, unknown (tokens), empty_hyp
+    lengths: dict[str, int]  # Rows by the first length of their bin.
+    scores: dict[str, int]  # Rows by score, cut to seven binary digits.
+    segments: dict[str, dict[str, int]]  # By text: rows, truncated (rows), removed (ids)
+    pairs: dict[str, dict[str, int]]  # By language pair: written, truncated, tokens, unknown
+    alignment: Alignment
+
+
 # Each row's group, and each group's language pair and system, which are empty if not known.
 Groups = tuple[np.ndarray, list[tuple[str, str]]]
 
-COUNTS = ("read", "written", "rejected", "duplicates", "truncated")
 LENGTH_BINS = 64
 # Language pairs and systems are told apart only while a batch has at most this many, or a receipt would have no bound.
 MAX_GROUPS = 1000
 OTHER = "(many)"
 
 
-def add(total: Stats, more: Mapping[str, Any]) -> Stats:
+def add(total: Any, more: Mapping[str, Any]) -> None:
+    """Add to `Stats`, or to any part of them."""
     for key, value in more.items():
-        total[key] = add(total.get(key, {}), value) if isinstance(value, Mapping) else total.get(key, 0) + value
-    return total
+        if isinstance(value, dict):
+            add(total.setdefault(key, {}), value)
+        else:
+            total[key] = total.get(key, 0) + value
 
 
-def combine(parts: Iterable[Mapping[str, Any]]) -> Stats:
-    total: Stats = {"counts": dict.fromkeys(COUNTS, 0)}
+def combine(parts: Iterable[Stats]) -> Stats:
+    total = Stats(counts=Counts(read=0, written=0, rejected=0, duplicates=0, truncated=0))
     for part in parts:
         add(total, part)
     return total
@@ -46,23 +70,16 @@ def count(valid: pa.RecordBatch | None, rejects: pa.RecordBatch | None, duplicat
     """`counts`, and rejects by reason under `reasons`."""
     written, rejected = len(valid or ()), len(rejects or ())
     truncated = valid["truncated"].true_count if valid else 0
-    values = (written + rejected + duplicates, written, rejected, duplicates, truncated)
+    read = written + rejected + duplicates
     reasons = pc.value_counts(rejects["reason"]).to_pylist() if rejects else []
     return {
-        "counts": dict(zip(COUNTS, values, strict=True)),
+        "counts": Counts(read=read, written=written, rejected=rejected, duplicates=duplicates, truncated=truncated),
         "reasons": {reason["values"]: reason["counts"] for reason in reasons},
     }
 
 
 def describe(valid: pa.RecordBatch, recipe: Recipe, unknown_id: int | None, groups: Groups | None = None) -> Stats:
-    """These, of some written rows:
-
-    totals     tokens, unknown (tokens)
-    lengths    rows by the first length of their bin
-    scores     rows by score, cut to seven binary digits
-    segments   by text: rows, truncated (rows), removed (ids)
-    pairs      by language pair: written, truncated, tokens, unknown
-    """
+    """What can be told from some written rows alone."""
     lengths, unknown = numpy_of(valid["length"]), _unknown_ids(valid, recipe, unknown_id)
     step = length_step(recipe.max_len)
     bins = np.bincount(lengths // step)
@@ -79,11 +96,7 @@ def describe(valid: pa.RecordBatch, recipe: Recipe, unknown_id: int | None, grou
 
 
 def measure(prepared: Prepared, preparer: Preparer) -> Stats:
-    """`count` and `describe`, and what only the texts can tell:
-
-    totals     empty_hyp
-    alignment  by language pair, then system: the sums that `length_correlation` needs
-    """
+    """`count` and `describe`, and what only the texts can tell: `empty_hyp` and `alignment`."""
     valid, texts = prepared.valid, prepared.checked.texts
     stats = count(valid, prepared.rejects, prepared.checked.verdicts.rows - len(valid) - len(prepared.rejects or ()))
     if len(valid):
@@ -98,8 +111,8 @@ def measure(prepared: Prepared, preparer: Preparer) -> Stats:
     return stats
 
 
-def _segments(valid: pa.RecordBatch, recipe: Recipe) -> Stats:
-    figures: Stats = {}
+def _segments(valid: pa.RecordBatch, recipe: Recipe) -> dict[str, dict[str, int]]:
+    figures: dict[str, dict[str, int]] = {}
     for input_format in recipe.formats:
         rows = valid.select(["full_lengths", "segment_lengths"])
         if recipe.input_format == MIXED:

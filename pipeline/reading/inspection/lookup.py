@@ -9,13 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.format.manifest import Manifest, read_manifest
+from pipeline.format.manifest import UNNAMED, Manifest, read_manifest
 from pipeline.format.workspace import FAILED, MANIFEST, REPORT, Workspace
 from pipeline.reading.inspection.segments import describe_segments
 from pipeline.reading.loader.shard import Shard, blaming_damage
 from pipeline.reading.loader.split import Split
 from pipeline.storage import absolute
-from pipeline.workers.own_rows import UNNAMED
 from transforms.arrays.ragged import numpy_of, strings_of
 from transforms.errors import ConfigError, listing, suggestion
 from transforms.rows.splits import DEFAULT_SPLIT

@@ -1,1 +1,1 @@
-"""Numba source for the inner loops. Reach it through `transforms.native.loader.kernels`; only `constants` is imported."""
+"""Numba source for the inner loops. Reach it through `loader.kernels`; only `constants` is imported."""

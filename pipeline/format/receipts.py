@@ -1,0 +1,74 @@
+"""Receipts: what a piece of work has left in OUT, under the key of all that it depends on.
+
+Work whose receipt is found is not done again. So a retry, a resumed build and a rebuild are all the same thing.
+"""
+
+import functools
+from typing import NotRequired, TypedDict
+
+from pipeline.format.ownership import own_folders
+from pipeline.format.workspace import RECEIPTS, Workspace, is_intact, short
+from pipeline.storage import Entry
+from transforms.rows.rejects import Examples
+from transforms.rows.statistics import Stats
+
+SHARD = "shard"
+
+
+class StagedFile(TypedDict):
+    kind: str  # SHARD for a file of the dataset, rejects included. Other kinds stay private.
+    rows: int
+    bytes: int
+    checksum: str
+    folder: NotRequired[str]  # Of a shard: its split, or the rejects'.
+    unit: NotRequired[int]  # Of a pass's finding: the unit that it is for.
+
+
+class Outcome(TypedDict):
+    """What became of some of one input's records."""
+
+    stats: Stats
+    examples: Examples
+
+
+class Receipt(TypedDict):
+    files: list[StagedFile]
+    outcomes: list[Outcome]  # Of a unit's shards: one for each of its pieces.
+
+
+def keep_receipt(workspace: Workspace, key: str, receipt: Receipt) -> None:
+    workspace.remember(f"receipts/{key}", receipt)
+
+
+def private_names(key: str, receipt: Receipt) -> frozenset[str]:
+    """The names of the private files that a later build needs, to use this receipt."""
+    return frozenset([f"{key}.json", *(short(file) for file in receipt["files"] if file["kind"] != SHARD)])
+
+
+class Receipts:
+    """The receipts that are in OUT now."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self._names = workspace, workspace.files(RECEIPTS)
+
+    def find(self, key: str) -> Receipt | None:
+        """The receipt, if its files are all there and undamaged."""
+        if f"{key}.json" not in self._names:
+            return None
+        receipt: Receipt | None = self._workspace.recall(f"receipts/{key}")
+        return receipt if receipt and all(map(self._is_sound, receipt["files"])) else None
+
+    def _is_sound(self, file: StagedFile) -> bool:
+        entry = self._places.get(short(file))
+        if entry is None:
+            return False
+        # An object that still has the tag it was committed with need not be downloaded.
+        return self._tags.get(entry.url) == entry.tag or is_intact(entry, file)
+
+    @functools.cached_property
+    def _places(self) -> dict[str, Entry]:
+        return self._workspace.locate(own_folders(self._workspace))
+
+    @functools.cached_property
+    def _tags(self) -> dict[str, str]:
+        return (self._workspace.is_remote and self._workspace.recall("tags")) or {}

@@ -1,0 +1,125 @@
+"""A source that has been looked at, and the reading of its records."""
+
+import contextlib
+import dataclasses
+import functools
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from pipeline.format.manifest import InputDescription
+from pipeline.sources.file_types import reader_for
+from pipeline.sources.source import Part, Source, Survey
+from pipeline.storage import store_for
+from transforms.arrays.ragged import arrow_of, strings_of
+from transforms.cache import digest
+from transforms.errors import ConfigError, InputError
+from transforms.fields import fold
+from transforms.recipe import Recipe
+from transforms.rows.columns import Columns
+from transforms.rows.records import Origin, Records
+
+
+@dataclass(frozen=True)
+class Surveyed:
+    source: Source
+    content: str  # Changes with the content of any of its files.
+    survey: Survey
+    columns: Columns  # Of the file's columns followed by the constants.
+
+    @functools.cached_property
+    def key(self) -> str:
+        """Changes with anything about the source that its rows depend on."""
+        source = self.source
+        return digest(survey_key(source, self.content), source.name, list(source.constants.items()), source.split)
+
+    @property
+    def size(self) -> int:
+        return sum(file.entry.size for file in self.source.files)
+
+    @property
+    def schema(self) -> pa.Schema:
+        return with_constants(self.survey.schema, self.source)
+
+    def read(self, part: Part, recipe: Recipe) -> Generator[tuple[Records, Origin], None, None]:
+        source, names, row = self.source, self.schema.names, part.first_row
+        constants = [_scalar(value) for value in source.constants.values()]
+        fields, width = self.columns.fields, len(self.survey.schema)
+        needed = {name: fields[name] for name in (*recipe.texts, *recipe.labels) if fields.get(name, width) < width}
+        with reading(source):
+            for records in reader_for(source.file_type).read(source, self.survey, part, needed):
+                rows = len(records.batch)
+                if constants:
+                    arrays = [*records.batch.columns, *(pa.repeat(constant, rows) for constant in constants)]
+                    records = dataclasses.replace(records, batch=pa.RecordBatch.from_arrays(arrays, names))
+                yield records, Origin(source.name, arrow_of(np.arange(row, row + rows)))
+                row += rows
+
+    @functools.cached_property
+    def description(self) -> InputDescription:
+        """How it is read, for the manifest and dry runs."""
+        source, names = self.source, self.schema.names
+        return InputDescription(
+            name=source.name,
+            file_type=source.file_type,
+            aligned_with={field: file.name for field, file in source.aligned.items()},
+            bytes=self.size,
+            content=self.content,
+            key=self.key,
+            read_as=dict(self.survey.how),
+            columns={field: names[position] for field, position in self.columns.fields.items()},
+            other_columns=[name for name in self.columns.carried if name not in self.columns.fields],
+            constants=dict(source.constants),
+            split=source.split,
+        )
+
+
+def survey_key(source: Source, content: str) -> str:
+    """Changes with anything that a survey depends on."""
+    return digest(source.file_type, content, list(source.aligned), source.dialect, sorted(source.columns.items()))
+
+
+@contextlib.contextmanager
+def blaming(source: Source) -> Iterator[None]:
+    """Put the source's name in the message of what goes wrong with it."""
+    try:
+        yield
+    except (InputError, ConfigError) as error:
+        raise type(error)(f"{source.name}: {error}") from error
+    except PermissionError as error:
+        raise InputError(f"{source.name}: it cannot be opened ({error})") from error
+
+
+@contextlib.contextmanager
+def reading(source: Source) -> Iterator[None]:
+    """Goes around every look at a source, so that what it finds is true of the content that was listed.
+
+    Without it, one version's survey or rows could be kept under another's key, and reused by every later build.
+    """
+    try:
+        with blaming(source):
+            yield
+    except Exception:
+        _confirm(source)  # A file that is being rewritten can look damaged, or fail its reader in any other way.
+        raise
+    _confirm(source)
+
+
+def with_constants(schema: pa.Schema, source: Source) -> pa.Schema:
+    """A constant takes its name from any column that has it."""
+    if not source.constants:
+        return schema
+    taken = set(map(fold, source.constants))
+    own = [field.with_name(f"{field.name.strip()}_input") if fold(field.name) in taken else field for field in schema]
+    return pa.schema([*own, *(pa.field(name, _scalar(value).type) for name, value in source.constants.items())])
+
+
+def _confirm(source: Source) -> None:
+    for file in source.files:
+        store_for(file.entry.url).confirm(file.entry)
+
+
+def _scalar(value: object) -> pa.Scalar:
+    return (strings_of([value]) if isinstance(value, str) else arrow_of(np.array([value])))[0]
