@@ -68,7 +68,7 @@ class _RunPass(_Step):
     this: Pass
 
     def expand(self, plan: beam.PCollection) -> beam.PCollection:
-        if not self.this.is_needed(self._job):
+        if self.this.name not in self._job.passes:
             return plan
         job = self._stored(plan.pipeline)
         return (

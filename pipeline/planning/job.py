@@ -36,6 +36,11 @@ class Job:
     def preparer(self) -> Preparer:
         return preparer_for(self.recipe, self.tokenizer)
 
+    @property
+    def passes(self) -> list[str]:
+        """The names of those that its options call for, in the order to run them."""
+        return ["duplicates"] if self.settings.dedupe else []
+
     @functools.cached_property
     def listing_key(self) -> str:
         """Two jobs that have the same one most likely have the same work. It proves nothing about content."""

@@ -114,10 +114,8 @@ def outline_of(recipe: Recipe, found: Iterable[Surveyed | Unreadable]) -> tuple[
 def each_once(numbered: Iterable[tuple[int, T]], expected: int) -> list[T]:
     """The workers' results in order, whatever the runner has repeated."""
     results = dict(numbered)
-    if len(results) != expected:
-        raise TercetError(
-            f"the runner lost {expected - len(results):,} of the build's tasks, so nothing was published."
-        )
+    if lost := expected - len(results):
+        raise TercetError(f"the runner lost {lost:,} of the build's tasks, so nothing was published.")
     return [results[number] for number in sorted(results)]
 
 

@@ -1,4 +1,4 @@
-"""Units of work, each named by a key of everything that its output depends on, and the batches that they are read in."""
+"""Units of work, each named by a key of everything that its output depends on, and their batches of records."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field

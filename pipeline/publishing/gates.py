@@ -13,9 +13,8 @@ def failures(manifest: Manifest, previous: Manifest | None, settings: Settings) 
     counts, totals = manifest["counts"], manifest["stats"].get("totals", {})
     written = counts["written"]
     if not written:
-        return [
-            f"no valid row was found among the {counts['read']:,} read{_main_reason(manifest['reasons'], manifest)}"
-        ]
+        reason = _main_reason(manifest["reasons"], manifest)
+        return [f"no valid row was found among the {counts['read']:,} read{reason}"]
     if written < settings.min_rows:
         found = [f"{written:,} rows were written, fewer than --min-rows {settings.min_rows}"]
     else:

@@ -100,11 +100,7 @@ def _leave_out(batch: Batch, found: pa.Table) -> Batch:
     return replace(batch, left_out={**batch.left_out, "duplicates": rows})
 
 
-def _is_needed(job: Job) -> bool:
-    return job.settings.dedupe
-
-
-DUPLICATES = Pass("duplicates", _is_needed, _Fingerprints, _find, _leave_out)
+DUPLICATES = Pass("duplicates", _Fingerprints, _find, _leave_out)
 
 
 def find_duplicates(job: Job, plan: Plan) -> Plan:

@@ -21,8 +21,7 @@ from transforms.cache import digest
 
 @dataclass(frozen=True)
 class Pass:
-    name: str
-    is_needed: Callable[[Job], bool]
+    name: str  # `Job.passes` says whether a job needs it.
     scanner: StreamMaker
     # From the whole plan, whose receipts are the scans', to units' numbers and their findings.
     settle: Callable[[Job, Plan], Iterable[tuple[int, pa.Table]]]
@@ -34,7 +33,7 @@ class Pass:
 
 
 def run_pass(job: Job, plan: Plan, this: Pass) -> Plan:
-    if not this.is_needed(job):
+    if this.name not in job.passes:
         return plan
     return settle(job, [scan(job, reuse_scans(job, plan, this), this)], this)
 

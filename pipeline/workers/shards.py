@@ -17,6 +17,7 @@ from pipeline.workers import overlap
 from pipeline.workers.shard_writer import Rows, ShardWriter, Staged, StagedInput, StagedUnit
 from pipeline.workers.unit_stream import UnitStream, run_tasks
 from transforms.arrays.ragged import NO_ROWS, arrow_of
+from transforms.errors import ConfigError
 from transforms.prepare import Prepared
 from transforms.recipe import Recipe
 from transforms.rows import statistics
@@ -31,6 +32,8 @@ def build_shards(job: Job, plan: Plan) -> Staged:
 
 
 def reuse_shards(job: Job, plan: Plan) -> Plan:
+    if list(plan.outline.passes) != job.passes:
+        raise ConfigError(f"these options need the steps for {' and then '.join(job.passes)} before shards are built.")
     return with_receipts(job, plan, _task_key)
 
 
