@@ -129,13 +129,13 @@ assert "transformers" in sys.modules
 )
 def test_a_program_keeps_its_logging_and_environment(tmp_path, before, level):
     code = f"""
-import logging, os, warnings
+import logging, os, pathlib, warnings
 from transforms.encoders.hf_library import load_auto
 os.environ.pop("TRANSFORMERS_VERBOSITY", None)
 {before}
 settings = dict(os.environ), list(warnings.filters)
 print("loading", file=sys.stderr)
-load_auto(sys.argv[1], "the folder")
+load_auto({{path.name: path.read_bytes() for path in pathlib.Path(sys.argv[1]).iterdir()}}, "the folder")
 assert settings == (dict(os.environ), list(warnings.filters))
 assert logging.getLogger("transformers").level == {level}
 logging.getLogger("transformers.anything").warning("still heard")

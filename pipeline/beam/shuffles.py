@@ -24,7 +24,7 @@ class Spread(beam.PTransform):
 
 
 @beam.typehints.with_input_types(T)
-@beam.typehints.with_output_types(beam.typehints.Iterable[T])
+@beam.typehints.with_output_types(Iterable[T])  # type: ignore[valid-type]
 class Gather(beam.PTransform):
     """All the elements as one. `are_one` says that there is only one already, which spares a shuffle."""
 
