@@ -45,8 +45,8 @@ test_lowest() {
   set_up .venv-lowest "[comet,test-lowest]" "$(floors)"
   cd "$root"
   if [ $# -eq 0 ]; then
-    set -- tests/test_versions.py tests/encoders tests/test_layouts.py tests/test_metricx.py tests/test_reference.py \
-      tests/test_preprocessor.py tests/test_released.py tests/building/test_build.py
+    set -- tests/test_versions.py tests/test_reference.py tests/encoders tests/layouts tests/format/test_released.py \
+      tests/builds/test_build.py
   fi
   TERCET_TEST_LOWEST=1 .venv-lowest/bin/python -m pytest "$@"
 }

@@ -11,6 +11,8 @@ from hypothesis import HealthCheck, Phase, settings
 from pipeline import cli
 from tests.support import ROOT
 
+pytest_plugins = ["tests.servers.fixtures"]
+
 # Shrinking a failure would run thousands of builds.
 settings.register_profile(
     "quick",

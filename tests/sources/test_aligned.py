@@ -3,10 +3,10 @@ import gzip
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from reading import file_at, read_source
 
 from pipeline.sources.file_types import aligned
 from pipeline.sources.source import Source
+from tests.sources.reading import file_at, read_source
 from transforms.errors import ConfigError, InputError
 
 LINES = st.text('a "\t\r\f\x85\u2028語', max_size=40)

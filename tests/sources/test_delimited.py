@@ -6,9 +6,9 @@ import re
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from reading import PUBLISHED, needs_published, read_file
 
 from pipeline.sources.text import window as text
+from tests.sources.reading import PUBLISHED, needs_published, read_file
 from transforms.errors import ConfigError, InputError
 
 PROPERTY = settings(derandomize=True, deadline=None, max_examples=200, database=None)

@@ -1,6 +1,6 @@
 import pytest
-from reading import read_file
 
+from tests.sources.reading import read_file
 from transforms.errors import ConfigError
 
 TABLE = "src,mt,ref,score\nRain.,Regen.,Es regnet.,1\n"

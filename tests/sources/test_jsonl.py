@@ -5,9 +5,9 @@ import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from reading import read_file
 
 from pipeline.sources.text import window as text
+from tests.sources.reading import read_file
 from transforms.errors import ConfigError, InputError
 
 PROPERTY = settings(derandomize=True, deadline=None, max_examples=200, database=None)

@@ -7,8 +7,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 import pytest
-from reading import PUBLISHED, needs_published, read_file
 
+from tests.sources.reading import PUBLISHED, needs_published, read_file
 from transforms.errors import ConfigError
 
 NAMES = ["src", "mt", "ref", "note"]

@@ -4,10 +4,10 @@ import random
 
 import pyarrow as pa
 import pytest
-from reading import file_at, read_file
 
 from pipeline.sources.source import File
 from pipeline.sources.text import window as text
+from tests.sources.reading import file_at, read_file
 from transforms.errors import ConfigError, InputError, StoreError
 
 TABLE = "src\tmt\n" + "The kettle sings.\tDer Kessel pfeift schön.\n" * 400

@@ -10,9 +10,11 @@ from pipeline.format import lock
 from pipeline.format.lock import LEASE, LockError, locked
 from pipeline.format.workspace import Workspace
 from pipeline.reading.verify import verify
-from tests.remote.loopback import CUT
-from tests.remote.support import assert_one_message, failing, put_parquet, stored_bytes
+from tests.servers.loopback import CUT
+from tests.servers.support import assert_one_message, failing, put_parquet, stored_bytes
 from tests.support import command, triples
+
+pytestmark = pytest.mark.usefixtures("servers")
 
 
 @pytest.fixture

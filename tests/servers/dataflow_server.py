@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from pipeline.storage import store_for
-from tests.remote.loopback import Server, as_json
+from tests.servers.loopback import Server, as_json
 
 
 def install(wheel, folder):

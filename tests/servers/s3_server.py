@@ -3,7 +3,7 @@
 from moto.moto_server.werkzeug_app import create_backend_app
 from werkzeug.test import Client
 
-from tests.remote.loopback import Request, Response, Server
+from tests.servers.loopback import Request, Response, Server
 
 PAGE = 3
 CODES = {403: "AccessDenied", 500: "InternalError", 503: "SlowDown"}

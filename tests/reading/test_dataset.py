@@ -14,7 +14,7 @@ from moto.server import ThreadedMotoServer
 
 import pipeline.reading.dataset
 from pipeline import build, open_dataset
-from pipeline.format.manifest import seal
+from pipeline.format.manifest import sealed
 from tests.support import read_split, triples, write_parquet
 from transforms import ConfigError, TercetError
 
@@ -140,7 +140,7 @@ def test_thousands_of_shards_need_no_descriptors_memory_or_heavy_imports(copy):
     for shard in shards:
         os.link(copy / first["path"], copy / shard["path"])
     manifest["splits"]["train"]["shards"] = shards
-    (copy / "manifest.json").write_text(json.dumps(seal(manifest)))
+    (copy / "manifest.json").write_text(sealed(manifest))
     code = """
 import resource, sys, pyarrow, pipeline
 resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))

@@ -7,9 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.storage import gcs, ranges, s3, store_for
-from tests.remote.loopback import CUT
-from tests.remote.support import failing, is_range
+from tests.servers.loopback import CUT
+from tests.servers.support import failing, is_range
 from transforms.errors import ConfigError, StoreError
+
+pytestmark = pytest.mark.usefixtures("servers")
 
 MIB = 1 << 20
 

@@ -7,11 +7,13 @@ import pytest
 from pipeline import build, open_dataset
 from pipeline.reading.verify import verify
 from pipeline.storage import ranges
-from tests.remote.loopback import CUT
-from tests.remote.support import assert_one_message, failing, is_range, put_parquet, stored_bytes
+from tests.servers.loopback import CUT
+from tests.servers.support import assert_one_message, failing, is_range, put_parquet, stored_bytes
 from tests.support import XLMR, read_split, triples, write_parquet
 from transforms.encoders.loading import find_tokenizer
 from transforms.errors import StoreError
+
+pytestmark = pytest.mark.usefixtures("servers")
 
 SPLIT = {"train": 0.7, "dev": 0.3}
 

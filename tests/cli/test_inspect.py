@@ -8,8 +8,8 @@ import pytest
 
 from pipeline import build, open_dataset
 from pipeline.beam import WriteDataset
+from tests.reading.test_loader import legacy_tokenizer
 from tests.support import BERT, T5, triples, write_parquet
-from tests.test_loader import legacy_tokenizer
 from transforms.beam import PrepareTriples
 
 LONG = {

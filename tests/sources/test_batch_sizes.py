@@ -40,7 +40,7 @@ def test_parquet_rows_that_grow_are_read_in_little_memory(tmp_path, kind):
     options = {"use_dictionary": kind in ("repeated", "categorical"), "dictionary_pagesize_limit": 1 << 23}
     pq.write_table(table, tmp_path / "a", row_group_size=3000 if kind == "many groups" else None, **options)
     code = """
-import sys, pyarrow, tests.test_batch_sizes as test
+import sys, pyarrow, tests.sources.test_batch_sizes as test
 cuts = [[len(batch) for batch in test.read(sys.argv[1])] for _ in range(2)]
 print(sum(cuts[0]), int(cuts[0] == cuts[1]), pyarrow.default_memory_pool().max_memory())
 """

@@ -13,9 +13,11 @@ from pipeline import build
 from pipeline.format.lock import LockError
 from pipeline.reading.verify import verify
 from pipeline.runners.wheel import PACKAGES, write_wheel
-from tests.remote.dataflow_server import DataflowServer, download, execute, install, run_installed, staged_files
-from tests.remote.support import assert_one_message, failing, put_parquet, stored_bytes
+from tests.servers.dataflow_server import DataflowServer, download, execute, install, run_installed, staged_files
+from tests.servers.support import assert_one_message, failing, put_parquet, stored_bytes
 from tests.support import ROOT, triples
+
+pytestmark = pytest.mark.usefixtures("servers")
 
 
 @pytest.fixture

@@ -1,3 +1,5 @@
+"""The fixtures of tests that use a store or a cluster."""
+
 import os
 import uuid
 from types import SimpleNamespace
@@ -6,16 +8,14 @@ import pytest
 
 from pipeline import storage
 
-pytest.importorskip("moto", reason="the tests of stores and clusters need the test extra")
 
-from tests.remote.gcs_server import GcsServer
-from tests.remote.s3_server import S3Server
-
-
-@pytest.fixture(scope="package", autouse=True)
+@pytest.fixture(scope="module")
 def servers():
     """Both stores, with every client in this process and its children pointed at them and at no real account."""
+    pytest.importorskip("moto", reason="the tests of stores and clusters need the test extra")
     from pipeline.storage import gcs
+    from tests.servers.gcs_server import GcsServer
+    from tests.servers.s3_server import S3Server
 
     with S3Server() as s3, GcsServer() as gs, pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith(("AWS_", "GOOGLE_"))]:

@@ -12,9 +12,11 @@ from pipeline.format.lock import LockError
 from pipeline.runners import beam_options, wheel
 from pipeline.runners import shipping as parcel
 from pipeline.runners.runner import Runner, choose_runner
-from tests.remote.support import assert_one_message, stored_bytes
+from tests.servers.support import assert_one_message, stored_bytes
 from tests.support import run_process, triples, write_parquet
 from transforms.errors import ConfigError, InputError, StoreError
+
+pytestmark = pytest.mark.usefixtures("servers")
 
 DATAFLOW = "--runner=DataflowRunner --project=demo --region=europe-west4 --temp_location=gs://bucket/temp"
 FAR_DASK = "--runner=DaskRunner --dask_client_address=tcp://scheduler.invalid:8786"

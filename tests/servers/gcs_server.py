@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 import google_crc32c
 
-from tests.remote.loopback import Response, Server, as_json
+from tests.servers.loopback import Response, Server, as_json
 
 PAGE = 3
 REWRITE_BYTES = 1 << 20  # What one call copies.

@@ -10,8 +10,8 @@ import pytest
 
 from pipeline import build, open_dataset
 from pipeline.reading.loader import shard as shard_module
+from tests.reading.test_loader import legacy_tokenizer
 from tests.support import WORDS, triples, write_parquet
-from tests.test_loader import legacy_tokenizer
 
 
 def make(folder, **options):
@@ -25,7 +25,7 @@ def make(folder, **options):
 def test_no_flipped_bit_crashes_a_reader(tmp_path, kind):
     options = {"layout": "separate"} if kind == "padded" else {"output_type": kind}
     out = make(tmp_path, tokenizer=legacy_tokenizer(tmp_path, "left"), **options)  # It loads quickly, for `inspect`.
-    child = [sys.executable, "-m", "tests.bit_flips", out, "40"]
+    child = [sys.executable, "-m", "tests.reading.bit_flips", out, "40"]
     done = subprocess.run(child, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr[-2000:]
     outcomes = json.loads(done.stdout)

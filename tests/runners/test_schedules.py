@@ -3,10 +3,13 @@ import os
 import shlex
 import subprocess
 
+import pytest
 from google.cloud.dataflow_v1beta3 import LaunchFlexTemplateRequest
 
 from pipeline.reading.verify import verify
 from tests.support import ROOT, triples, write_parquet
+
+pytestmark = pytest.mark.usefixtures("servers")
 
 
 def test_the_cron_examples_build_in_silence(tmp_path, tercet):

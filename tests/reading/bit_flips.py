@@ -1,6 +1,6 @@
 """Flips bits of a shard one at a time, and reads it in every way. A crash ends the process, so tests run it as a child.
 
-python -m tests.bit_flips OUT COUNT
+python -m tests.reading.bit_flips OUT COUNT
 """
 
 import contextlib
