@@ -74,9 +74,10 @@ class FastUnigram:
     def _normalize(self) -> Callable[[str], str]:
         if not self._tables.like_tokenizers:
             return charsmap_normalizer(self._tables.charsmap).Normalize
-        from tokenizers.normalizers import Precompiled
+        # Importing the submodule by name fails if another thread is importing the package just then.
+        from tokenizers import normalizers
 
-        return Precompiled(self._tables.charsmap).normalize_str
+        return normalizers.Precompiled(self._tables.charsmap).normalize_str
 
 
 def _append_where(texts: Ragged, pattern: str, ids: Ragged, token: int) -> Ragged:
