@@ -33,7 +33,7 @@ _REPORT = """
 import json, sys, time, pipeline.format.manifest
 manifest = json.load(open(sys.argv[1]))
 started = time.perf_counter()
-from pipeline.publishing.report import render_report
+from pipeline.publishing.report.page import render_report
 render_report(manifest, manifest, [])
 print(time.perf_counter() - started)
 """

@@ -14,8 +14,7 @@ import numpy as np
 import torch
 from scipy.stats import kendalltau, spearmanr
 
-from pipeline import open_dataset
-from pipeline.reading.loader.split import Split
+from pipeline import Split, open_dataset
 from transforms import ConfigError, TercetError
 
 WIDTH, BUCKETS = 32, 1 << 14  # Ids share embeddings, which keeps the table small.

@@ -1,4 +1,4 @@
-"""Showing users' text safely."""
+"""Showing text and figures to people, in a terminal or on a page."""
 
 import os
 import re
@@ -13,6 +13,20 @@ def visible(text: str, most: int | None = None) -> str:
     if most and len(text) > most:
         text = f"{text[: most // 2]}…{text[-(most // 2) :]}"
     return _HIDDEN.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def percent(part: int, whole: int) -> str:
+    """Rounding never makes a few look like none, nor most like all."""
+    if not part:
+        return "0%"
+    if part == whole:
+        return "100%"
+    share = 100 * part / whole
+    if share < 0.01:
+        return "<0.01%"
+    if share < 1:
+        return f"{share:.2f}%"
+    return f"{min(share, 99.9):.1f}%"
 
 
 def say(text: str, stream: TextIO) -> None:

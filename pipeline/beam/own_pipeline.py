@@ -9,7 +9,8 @@ from apache_beam.transforms.window import GlobalWindows
 from apache_beam.typehints import with_output_types
 
 from pipeline.beam.build_steps import Commit
-from pipeline.config.configure import SHARED_KEYS, configure
+from pipeline.config.configure import configure
+from pipeline.config.keys import SHARED_KEYS
 from pipeline.config.options import GATES, Settings, request_key
 from pipeline.format.workspace import Workspace
 from pipeline.planning.header import make_header

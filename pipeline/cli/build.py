@@ -4,11 +4,14 @@ import argparse
 import dataclasses
 import json
 import sys
+from typing import Any, cast
 
 from pipeline.builder import build
-from pipeline.cli.summary_lines import describe_summary, warning_lines
+from pipeline.cli.build_lines import dry_run_lines, submission_lines, summary_lines
+from pipeline.cli.common_lines import warning_lines
 from pipeline.config.options import Settings
 from pipeline.display import say, visible
+from pipeline.planning.dry_run import DryRun
 from pipeline.publishing.summary import Summary
 from pipeline.sources.options import Input
 from transforms.errors import GateError
@@ -32,38 +35,50 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for title, declared in GROUPS.items():
         group = parser.add_argument_group(title)
         for field in dataclasses.fields(declared):
-            names, about = [flag_name(field.name), *["-o"] * (field.name == "out")], field.metadata
-            text = about["help"] + (f" (default: {field.default})" if isinstance(field.default, str) else "")
-            if about["parse"] is boolean:
-                group.add_argument(*names, action=argparse.BooleanOptionalAction, help=text)
-            elif about["repeat"] and about["metavar"].endswith("..."):
-                group.add_argument(*names, action="extend", nargs="+", metavar=about["metavar"][:-3], help=text)
-            elif about["metavar"]:
-                group.add_argument(
-                    *names, action="append" if about["repeat"] else "store", metavar=about["metavar"], help=text
-                )
+            _add_option(group, field)
+
+
+def _add_option(group: argparse._ArgumentGroup, field: dataclasses.Field[Any]) -> None:
+    names = [flag_name(field.name)]
+    if field.name == "out":
+        names.append("-o")
+    text, metavar, repeats = field.metadata["help"], field.metadata["metavar"], field.metadata["repeat"]
+    if isinstance(field.default, str):
+        text += f" (default: {field.default})"
+
+    if field.metadata["parse"] is boolean:
+        group.add_argument(*names, action=argparse.BooleanOptionalAction, help=text)
+    elif repeats and metavar.endswith("..."):
+        group.add_argument(*names, action="extend", nargs="+", metavar=metavar.removesuffix("..."), help=text)
+    elif metavar:
+        group.add_argument(*names, action="append" if repeats else "store", metavar=metavar, help=text)
 
 
 def run(arguments: argparse.Namespace) -> None:
     options = dict(vars(arguments))
     as_json, inputs = options.pop("json"), options.pop("inputs")
     try:
-        summary = build(inputs or None, **options)
+        result = build(inputs or None, **options)
     except GateError as error:
         if as_json and error.summary:
             say(json.dumps(error.summary), sys.stdout)
         raise
-    if as_json:
-        say(json.dumps(summary), sys.stdout)
-        _warn(summary)
-    elif summary.get("dry_run"):
-        say(describe_summary(summary), sys.stdout)
-    elif arguments.quiet:
-        _warn(summary)
+
+    stream, is_terse = sys.stderr, as_json or arguments.quiet
+    if "dry_run" in result:
+        preview = cast(DryRun, result)
+        lines, warnings = dry_run_lines(preview), warning_lines(preview["skipped"])
+        stream, is_terse = sys.stdout, as_json
+    elif "counts" in result:
+        summary = cast(Summary, result)
+        lines, warnings = summary_lines(summary), warning_lines(summary["skipped"], summary["warnings"])
     else:
-        say(describe_summary(summary), sys.stderr)
+        lines, warnings = submission_lines(result), iter(())
 
-
-def _warn(summary: Summary) -> None:
-    for line in warning_lines(summary):
-        say(visible(line), sys.stderr)
+    if as_json:
+        say(json.dumps(result), sys.stdout)
+    if is_terse:
+        for warning in warnings:
+            say(visible(warning), sys.stderr)
+    else:
+        say("\n".join(map(visible, lines)), stream)

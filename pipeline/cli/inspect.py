@@ -3,10 +3,12 @@
 import argparse
 import json
 import sys
+from collections.abc import Iterator
 
-from pipeline.cli import inspect_lines as words
+from pipeline.cli.inspect_lines import overview_lines, record_lines, reject_lines
 from pipeline.display import visible
 from pipeline.reading.inspection import lookup
+from pipeline.reading.inspection.found import Overview, Record, Rejects
 from transforms.errors import ConfigError
 from transforms.options import count, option_error
 from transforms.rows.columns import to_json
@@ -35,23 +37,36 @@ def run(arguments: argparse.Namespace) -> None:
         if getattr(arguments, name) is not None and getattr(arguments, needed) is None:
             raise ConfigError(f"--{name} needs --{needed}.")
     build = lookup.find_build(arguments.out, arguments.failed)
-    if arguments.row is not None:
-        found, lines = lookup.row(build, arguments.split, arguments.row), words.record_lines
-    elif arguments.origin is not None:
-        found, lines = lookup.origin(build, arguments.origin), words.record_lines
-    elif arguments.rejects:
-        with option_error("limit"):
-            limit = count(0)(arguments.limit or (0 if arguments.json else SHOWN_REJECTS))
-        found, lines = lookup.rejects(build, arguments.reason, limit or None), words.reject_lines
-    else:
-        found, lines = lookup.summary(build), words.summary_lines
-
+    found, lines = _look_up(build, arguments)
     if arguments.json:
         # JSON has no NaN, which a column carried over from an input may hold.
         print(json.dumps(json.loads(to_json(found), parse_constant=lambda _: None)))
     else:
-        print("\n".join(map(visible, lines(found))))
+        print("\n".join(map(visible, lines)))
     if build.later_failure:
         print(f"note: a later build failed a gate. Add --failed to see it, in {build.later_failure}.", file=sys.stderr)
     elif build.failed_gates:
         print(f"note: this is a build that failed a gate, kept in {build.workspace.url}.", file=sys.stderr)
+
+
+def _look_up(build: lookup.Build, arguments: argparse.Namespace) -> tuple[Overview | Record | Rejects, Iterator[str]]:
+    """What the arguments ask for, and its lines."""
+    if arguments.row is not None:
+        row = lookup.row(build, arguments.split, arguments.row)
+        return row, record_lines(row)
+    if arguments.origin is not None:
+        record = lookup.origin(build, arguments.origin)
+        return record, record_lines(record)
+    if arguments.rejects:
+        rejects = lookup.rejects(build, arguments.reason, _limit(arguments))
+        return rejects, reject_lines(rejects)
+    overview = lookup.overview(build)
+    return overview, overview_lines(overview)
+
+
+def _limit(arguments: argparse.Namespace) -> int | None:
+    """How many rejects to list, or None for all."""
+    if not arguments.limit:
+        return None if arguments.json else SHOWN_REJECTS
+    with option_error("limit"):
+        return count(0)(arguments.limit) or None

@@ -17,8 +17,10 @@ GATES = ("max_reject_rate", "max_truncated_rate", "max_unknown_rate", "min_rows"
 
 
 def _date(value: Any) -> datetime.date:
+    if isinstance(value, datetime.date):  # It may be a datetime.
+        return datetime.date(value.year, value.month, value.day)
     try:
-        return datetime.date.fromisoformat(str(value)[:10] if isinstance(value, datetime.date) else text(value))
+        return datetime.date.fromisoformat(text(value))
     except ValueError:
         raise ValueError(f"expected a date as YYYY-MM-DD, not {value!r}.") from None
 

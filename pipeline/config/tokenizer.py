@@ -18,8 +18,11 @@ def find_for(recipe: Recipe) -> Tokenizer:
         return recipe.find_tokenizer()
     url = absolute(recipe.tokenizer)
     store = store_for(url)
-    folder, _, file = url.rpartition("/") if store.stat(url) else (url, "", "")
-    names = [os.path.basename(entry.url) for entry in store.children(folder)[0]]
+    folder, file = url, ""
+    if store.stat(url):
+        folder, _, file = url.rpartition("/")
+    entries, _ = store.children(folder)
+    names = [os.path.basename(entry.url) for entry in entries]
     if not names:
         raise ConfigError(f"tokenizer {recipe.tokenizer} does not exist.")
     local = temporary_folder()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pipeline.format.workspace import Workspace
 from pipeline.parallel import thread_map
-from pipeline.sources.file_types import reader_for
+from pipeline.sources.file_types.registry import reader_for
 from pipeline.sources.source import Source, StoredSurvey, Survey
 from pipeline.sources.surveyed import Surveyed, reading, survey_key, with_constants
 from pipeline.sources.text.decimals import require_clear_scores

@@ -10,7 +10,7 @@ from pipeline.format.ownership import own_folders
 from pipeline.format.workspace import short
 from pipeline.planning.job import Job
 from pipeline.publishing import gates
-from pipeline.publishing.report import render_report
+from pipeline.publishing.report.page import render_report
 from pipeline.publishing.results import gather_results, make_manifest
 from pipeline.publishing.summary import Summary, passed, summarize
 from pipeline.publishing.swap import keep_failure, prune, publish

@@ -52,9 +52,11 @@ class _ChunkGuard:
         rows = np.arange(self._seen, self._seen + len(texts))
         is_word = ~numpy_of(pc.match_substring_regex(texts, NUMBER_OR_BOOLEAN))
         last_word_rows = np.maximum.accumulate(np.where(is_word, rows, self._last_word_row))
-        self._seen, self._last_word_row = self._seen + len(texts), last_word_rows.max(initial=self._last_word_row)
+        self._seen += len(texts)
+        self._last_word_row = last_word_rows.max(initial=self._last_word_row)
         ends_chunk = ((rows + 1) % CHUNK_ROWS == 0) | (rows + 1 == self._rows)
-        return arrow_of(ends_chunk & (last_word_rows < rows - rows % CHUNK_ROWS))
+        chunk_starts = rows - rows % CHUNK_ROWS
+        return arrow_of(ends_chunk & (last_word_rows < chunk_starts))
 
 
 def _needs_space(texts: pa.Array, name: str) -> pa.Array:

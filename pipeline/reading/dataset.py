@@ -32,7 +32,8 @@ class Dataset(Mapping[str, Split]):
         return len(self.splits)
 
     def __repr__(self) -> str:
-        return f"<Dataset: {', '.join(f'{name} {len(split):,} rows' for name, split in self.items())}>"
+        sizes = ", ".join(f"{name} {len(split):,} rows" for name, split in self.items())
+        return f"<Dataset: {sizes}>"
 
 
 def open_dataset(out: str | os.PathLike[str], splits: Sequence[str] | None = None) -> Dataset:

@@ -46,8 +46,8 @@ _KEPT = {name: name for name in ("lp", "segment_id", "raw_score", "origin_file",
 _COMET = {"src": "src", "hyp": "mt", "ref": "ref", "score": "score", "system": "system"}
 _METRICX = {"src": "source", "hyp": "hypothesis", "ref": "reference", "score": "label", "system": "system_id"}
 TARGETS = {
-    "comet": Target(_COMET | _KEPT, False, write_csv),
-    "metricx": Target(_METRICX | _KEPT, True, _write_json_lines),
+    "comet": Target(_COMET | _KEPT, fills_texts=False, write=write_csv),
+    "metricx": Target(_METRICX | _KEPT, fills_texts=True, write=_write_json_lines),
 }
 
 
@@ -64,7 +64,8 @@ def export(out: str, to: str, path: str, split_name: str | None = None) -> int:
     draft = store.scratch(os.path.dirname(url)) / f".draft-{uuid.uuid4().hex}"
     try:
         with pa.OSFile(os.fsencode(draft), "wb") as file:
-            target.write((_renamed(batch, target) for batch in _batches(split)), len(split), file)
+            batches = (_renamed(batch, target) for batch in _batches(split))
+            target.write(batches, len(split), file)
         store.move_in(draft, url)
     finally:
         draft.unlink(missing_ok=True)

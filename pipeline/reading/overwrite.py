@@ -20,7 +20,8 @@ def require_replaceable(path: str, workspace: Workspace, manifest: Manifest) -> 
     if _is_own(url, workspace, manifest):
         raise ConfigError(f"{path} is one of the dataset's own files. Give -o another name.")
     entry = store_for(url).stat(url)
-    if entry and (name := _input_at(entry, workspace, manifest)):
+    name = _input_at(entry, workspace, manifest) if entry else None
+    if name:
         raise ConfigError(f"{path} may be the dataset's input {name}. Give -o another name, or remove that file first.")
 
 
@@ -39,11 +40,16 @@ def _input_at(entry: Entry, workspace: Workspace, manifest: Manifest) -> str | N
         return next((url for url in urls if real(url) == target), None)
 
     # The list is lost, or inputs have moved since. Then a file's name or content is all there is to go by.
-    sources = [*manifest["inputs"], *manifest["skipped"]]
-    names = [name for one in sources for name in (one["name"], *one.get("aligned_with", {}).values())]
+    names = []
+    for one in manifest["inputs"]:
+        names += [one["name"], *one.get("aligned_with", {}).values()]
+    names += [one["name"] for one in manifest["skipped"]]
     file_names = {os.path.basename(entry.url), os.path.basename(target)}
     for name in [*names, *(urls or ())]:
         if os.path.basename(name) in file_names or real(absolute(name)) == target:
             return name
     by_content = {one["content"]: one["name"] for one in manifest["inputs"] if one.get("bytes") == entry.size}
-    return by_content.get(digest(store_for(entry.url).content_key(entry))) if by_content else None
+    if not by_content:
+        return None
+    content = digest(store_for(entry.url).content_key(entry))
+    return by_content.get(content)

@@ -2,14 +2,13 @@
 
 import json
 import os
-from typing import Any
 
 from pipeline.format.datasets_files import datasets_files
-from pipeline.format.manifest import data_files, read_manifest
+from pipeline.format.manifest import FileEntry, Manifest, data_files, read_manifest
 from pipeline.format.shards import OUTPUT_TYPES
 from pipeline.format.workspace import PART, REJECTS, Workspace, is_intact, mapped
 from pipeline.parallel import thread_map
-from pipeline.storage import absolute
+from pipeline.storage import Entry, absolute
 from transforms.errors import TercetError, listing
 
 
@@ -17,34 +16,42 @@ def verify(out: str | os.PathLike[str]) -> tuple[int, int]:
     """The numbers of files and of rows. Raises `TercetError`, naming the faults, unless the dataset is whole."""
     workspace = Workspace(absolute(out))
     manifest = read_manifest(workspace)
-    files, counts = list(data_files(manifest)), manifest["counts"]
-    folders = [*manifest["splits"], REJECTS]
-    present = {f"{folder}/{name}": entry for folder in folders for name, entry in workspace.files(folder).items()}
+    files = list(data_files(manifest))
+    present: dict[str, Entry] = {}
+    for folder in [*manifest["splits"], REJECTS]:
+        present |= {f"{folder}/{name}": entry for name, entry in workspace.files(folder).items()}
 
-    def fault(file: dict[str, Any]) -> str | None:
-        path = file["path"]
-        if path not in present:
-            return f"{path} is missing"
-        if not is_intact(present[path], file):
-            return f"{path} does not match its checksum"
-        with mapped(present[path]) as opened:
-            rows = sum(map(len, OUTPUT_TYPES[path.rpartition(".")[2]].batches(opened)))
-        return None if rows == file["rows"] else f"{path} has {rows:,} rows, not {file['rows']:,}"
-
-    faults = list(filter(None, thread_map(fault, files, workspace.is_remote)))
-    listed = {file["path"] for file in files}
-    faults += [f"{path} is not in the manifest" for path in present.keys() - listed if PART.search(path)]
+    findings = thread_map(lambda file: _fault_in(file, present.get(file["path"])), files, workspace.is_remote)
+    faults = [fault for fault in findings if fault]
+    unlisted = present.keys() - {file["path"] for file in files}
+    faults += [f"{path} is not in the manifest" for path in unlisted if PART.search(path)]
     for path, content in datasets_files(manifest).items():
         if workspace.read_json(path) != json.loads(content):
             faults.append(f"{path} does not match the manifest")
-    rejected = sum(file["rows"] for file in manifest["rejects"])
-    written = sum(file["rows"] for file in files) - rejected
-    if (written, rejected, written + rejected + counts["duplicates"]) != (
-        counts["written"],
-        counts["rejected"],
-        counts["read"],
-    ):
+    if not _counts_add_up(manifest):
         faults.append("the manifest's counts do not add up")
     if faults:
         raise TercetError(f"{out} is not whole: {listing(faults, 10)}. Run its build again to repair it.")
-    return len(files), written
+    return len(files), manifest["counts"]["written"]
+
+
+def _fault_in(file: FileEntry, entry: Entry | None) -> str | None:
+    path = file["path"]
+    if entry is None:
+        return f"{path} is missing"
+    if not is_intact(entry, file):
+        return f"{path} does not match its checksum"
+    output_type = OUTPUT_TYPES[path.rpartition(".")[2]]
+    with mapped(entry) as opened:
+        rows = sum(len(batch) for batch in output_type.batches(opened))
+    if rows != file["rows"]:
+        return f"{path} has {rows:,} rows, not {file['rows']:,}"
+    return None
+
+
+def _counts_add_up(manifest: Manifest) -> bool:
+    counts = manifest["counts"]
+    rejected = sum(file["rows"] for file in manifest["rejects"])
+    written = sum(file["rows"] for file in data_files(manifest)) - rejected
+    read = written + rejected + counts["duplicates"]
+    return written == counts["written"] and rejected == counts["rejected"] and read == counts["read"]

@@ -5,16 +5,16 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from pipeline.sources import wmt
-from pipeline.sources.file_types import FILE_TYPES, aligned, extension_of, type_of
+from pipeline.sources.file_types.registry import MAGIC_BYTES, TABLE_TYPES, extension_of, type_by_magic, type_by_name
 from pipeline.sources.finder import Finder, Match
 from pipeline.sources.options import Input
 from pipeline.sources.source import Dialect, File, Source
+from pipeline.sources.system_names import system_names
 from pipeline.storage import identity, real
 from transforms.errors import ConfigError, listing, suggestion
 
 # What tools keep beside their data, under an extension that data could have.
 SIDE_FILES = frozenset(["dataset_dict.json", "dataset_info.json", "dataset_infos.json", "state.json", "manifest.json"])
-MAGIC = {b"PAR1": "parquet", b"ARRO": "arrow", b"\xff\xff\xff\xff": "arrow"}
 
 
 @dataclass
@@ -59,7 +59,8 @@ def _each_once(sources: list[Source], notes: list[str]) -> list[Source]:
     for source in sources:
         first = by_url.setdefault(source.file.entry.url, source)
         files = tuple(identity(file.entry.url) for file in first.files)
-        ways.setdefault((files, first.constants.get("lp"), first.constants.get("system")), []).append(source)
+        rows = files, first.constants.get("lp"), first.constants.get("system")
+        ways.setdefault(rows, []).append(source)
     kept, repeats = set[int](), []
     for same in ways.values():
         chosen = same[0] if len(same) == 1 else min(same, key=_is_linked)
@@ -92,7 +93,7 @@ def _at_path(path: str, spec: Input, finder: Finder, notes: list[str]) -> list[S
                 sources.append(Source(file, file_type, constants=match.captured))
             elif match.file and match.name == path:
                 raise ConfigError(
-                    f"the name of {path} does not tell its type. Give --file-type ({', '.join(FILE_TYPES)}), "
+                    f"the name of {path} does not tell its type. Give --file-type ({', '.join(TABLE_TYPES)}), "
                     "or use --src and --hyp for line-aligned text. Save a workbook as CSV."
                 )
             else:
@@ -110,11 +111,14 @@ def _file_type(file: File, spec: Input, is_named: bool) -> str | None:
     """`is_named` is for a file that a path or glob names, rather than one that lies in a folder."""
     if not is_named and file.name.rpartition("/")[2] in SIDE_FILES:
         return None
-    known = spec.file_type or type_of(file.name) or ("tsv" if is_named and extension_of(file.name) == "txt" else None)
-    if known or not file.entry.size:
+    if known := spec.file_type or type_by_name(file.name):
         return known
+    if is_named and extension_of(file.name) == "txt":
+        return "tsv"
+    if not file.entry.size:
+        return None
     with file.open() as stored:
-        return MAGIC.get(stored.read(4))
+        return type_by_magic(stored.read(MAGIC_BYTES))
 
 
 def _aligned(spec: Input, finder: Finder) -> Iterator[Source]:
@@ -132,11 +136,13 @@ def _aligned(spec: Input, finder: Finder) -> Iterator[Source]:
     # `latest/hyp.txt` and the `v2/hyp.txt` that it leads to are one system.
     places = [(identity(hyp.url), hyp.base_name) for hyp in hyps]
     names = dict(zip(places, (hyp.name for hyp in hyps), strict=True))
-    systems = aligned.system_names([names[place] for place in places])
+    systems = system_names([names[place] for place in places])
     for index, (hyp, system) in enumerate(zip(hyps, systems, strict=True)):
         partners = {name: _partner(name, matches, hyp) for name, matches in shared.items()}
         if scores:
-            partners["score"] = _partner("score", scores if scores[0].captured else [scores[index]], hyp)
+            # Without `{name}` parts to match by, score files go with the hyp files in order.
+            candidates = scores if scores[0].captured else [scores[index]]
+            partners["score"] = _partner("score", candidates, hyp)
         captured = {name: value for match in (*partners.values(), hyp) for name, value in match.captured.items()}
         partner_files: Mapping[str, File] = {name: match.file for name, match in partners.items() if match.file}
         assert hyp.file
@@ -145,9 +151,11 @@ def _aligned(spec: Input, finder: Finder) -> Iterator[Source]:
 
 def _partner(role: str, matches: list[Match], hyp: Match) -> Match:
     """The one file whose `{name}` parts agree with the hyp file's."""
-    fitting = [
-        one for one in matches if all(hyp.captured.get(key, value) == value for key, value in one.captured.items())
-    ]
+
+    def agrees(match: Match) -> bool:
+        return all(hyp.captured.get(name, value) == value for name, value in match.captured.items())
+
+    fitting = [match for match in matches if agrees(match)]
     if len(fitting) != 1:
         names = listing([match.name for match in fitting]) or "none"
         raise ConfigError(f"--{role} must give exactly one file for {hyp.name}, but it gives {names}.")

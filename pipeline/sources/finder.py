@@ -120,9 +120,15 @@ def _refuse_dangling(name: str, url: str) -> None:
 
 def _children(folder: Match) -> Iterator[Match]:
     files, folders = store_for(folder.url).children(folder.url)
-    for url, entry in [*((entry.url, entry) for entry in files), *((url, None) for url in folders)]:
-        name = _joined(folder.name, url.rpartition("/")[2])
-        yield Match(name, url, File(name, entry) if entry else None, folder.captured)
+
+    def name_of(url: str) -> str:
+        return _joined(folder.name, url.rpartition("/")[2])
+
+    for entry in files:
+        name = name_of(entry.url)
+        yield Match(name, entry.url, File(name, entry), folder.captured)
+    for url in folders:
+        yield Match(name_of(url), url, None, folder.captured)
 
 
 def _joined(folder: str, name: str) -> str:

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from pipeline.sources.file_types import FILE_TYPES
-from pipeline.sources.source import QUOTINGS
+from pipeline.sources.file_types.registry import TABLE_TYPES
+from pipeline.sources.source import QUOTINGS, Constant
 from transforms.fields import parse_columns
 from transforms.options import Declared, choice, option, pairs, text, texts
 from transforms.rows.splits import split_name
@@ -33,10 +33,11 @@ def _separator(value: Any) -> str:
     return character
 
 
-def _constants(value: Any) -> dict[str, Any]:
+def _constants(value: Any) -> dict[str, Constant]:
     constants = pairs(value)
     for name, constant in constants.items():
-        if not isinstance(constant, str | int | float) or (isinstance(constant, int) and abs(constant) >= 2**63):
+        is_too_large = isinstance(constant, int) and abs(constant) >= 2**63
+        if is_too_large or not isinstance(constant, Constant):
             raise ValueError(f"{name} must be text, a 64-bit number, true or false, not {constant!r}.")
     return constants
 
@@ -51,9 +52,9 @@ class Input(Declared):
     ref: str | None = option(None, text, "FILE", "line-aligned references")
     score: tuple[str, ...] = option((), texts, "FILE...", "line-aligned scores, one file for each hyp file", True)
     column: Mapping[str, str] = option({}, parse_columns, "FIELD=NAME", "the column that holds a field", True)
-    constant: Mapping[str, Any] = option({}, _constants, "NAME=VALUE", "a column to add to every row", True)
+    constant: Mapping[str, Constant] = option({}, _constants, "NAME=VALUE", "a column to add to every row", True)
     reference: Mapping[str, str] = option({}, pairs, "LP=NAME", "the reference to use in a WMT folder", True)
-    file_type: str | None = choice(None, FILE_TYPES, "how to read the files (default: by their extension)")
+    file_type: str | None = choice(None, TABLE_TYPES, "how to read the files (default: by their extension)")
     header: tuple[str, ...] | None = option(None, _header, "A,B,C", "the columns of a file without a header")
     separator: str | None = option(None, _separator, "CHARACTER", "what separates cells (default: from the file)")
     quoting: str | None = choice(None, QUOTINGS, "how quotes enclose cells, if they do (default: from the file)")

@@ -3,7 +3,7 @@
 import base64
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypedDict
+from typing import Generic, Protocol, TypedDict, TypeVar
 
 import pyarrow as pa
 
@@ -13,6 +13,11 @@ from transforms.rows.records import BATCH_BYTES, Records
 __all__ = ["BATCH_BYTES", "Dialect", "File", "Part", "Reader", "Records", "Source", "Survey"]
 
 QUOTINGS = ("csv", "backslash", "none")
+
+Constant = str | int | float
+How = Mapping[str, object]  # How a source is read, as JSON values. Each file type has a TypedDict for its own.
+OwnHow = TypeVar("OwnHow", bound=How)
+FoundHow = TypeVar("FoundHow", bound=How, covariant=True)
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,7 @@ class Source:
     aligned: Mapping[str, File] = field(default_factory=dict)  # By field: src, ref, score.
     dialect: Dialect = Dialect()
     columns: Mapping[str, str] = field(default_factory=dict)  # The user's choices, field to column name.
-    constants: Mapping[str, Any] = field(default_factory=dict)  # Columns that the planner adds to every row.
+    constants: Mapping[str, Constant] = field(default_factory=dict)  # Columns that are added to every row.
     split: str | None = None
     number: int = 0  # Its place among the build's sources.
 
@@ -79,16 +84,16 @@ class StoredSurvey(TypedDict):
     """A `Survey` as JSON values."""
 
     schema: str
-    how: Mapping[str, Any]
+    how: How
     parts: list[StoredPart]
 
 
 @dataclass(frozen=True)
-class Survey:
+class Survey(Generic[FoundHow]):
     """What a look at a source found. It depends only on the source's content and options."""
 
     schema: pa.Schema  # The file's own column names, in order. They may repeat or be empty.
-    how: Mapping[str, Any] = field(default_factory=dict)  # How it is read, as JSON values, for the manifest.
+    how: FoundHow  # What `read` needs to know. The manifest shows it as `read_as`.
     parts: tuple[Part, ...] = (Part(),)
 
     def stored(self) -> StoredSurvey:
@@ -98,22 +103,23 @@ class Survey:
             parts.append(StoredPart(first_row=part.first_row, groups=groups, share=part.share, rows=part.rows))
         return StoredSurvey(schema=base64.b64encode(self.schema.serialize()).decode(), how=self.how, parts=parts)
 
-    @classmethod
-    def restored(cls, stored: StoredSurvey) -> "Survey":
+    @staticmethod
+    def restored(stored: StoredSurvey) -> "Survey[How]":
         parts = []
         for part in stored["parts"]:
             groups = None if part["groups"] is None else range(*part["groups"])
             parts.append(Part(part["first_row"], groups, part["share"], part["rows"]))
-        return cls(pa.ipc.read_schema(pa.py_buffer(base64.b64decode(stored["schema"]))), stored["how"], tuple(parts))
+        schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(stored["schema"])))
+        return Survey(schema, stored["how"], tuple(parts))
 
 
-class Reader(Protocol):
+class Reader(Protocol[OwnHow]):
     """A module that reads one file type. An unreadable file is `InputError`, an ambiguous one `ConfigError`.
 
     Their messages leave out the source's name, which the caller adds.
     """
 
-    def survey(self, source: Source) -> Survey: ...
+    def survey(self, source: Source) -> Survey[OwnHow]: ...
 
-    def read(self, source: Source, survey: Survey, part: Part, needed: Mapping[str, int]) -> Iterator[Records]:
+    def read(self, source: Source, survey: Survey[OwnHow], part: Part, needed: Mapping[str, int]) -> Iterator[Records]:
         """The part's records, cut into the same batches every time. `needed` maps needed fields to their columns."""

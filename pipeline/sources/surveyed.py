@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 
 from pipeline.format.manifest import InputDescription
-from pipeline.sources.file_types import reader_for
-from pipeline.sources.source import Part, Source, Survey
+from pipeline.sources.file_types.registry import reader_for
+from pipeline.sources.source import How, Part, Source, Survey
 from pipeline.storage import store_for
 from transforms.arrays.ragged import arrow_of, strings_of
 from transforms.cache import digest
@@ -26,7 +26,7 @@ from transforms.rows.records import Origin, Records
 class Surveyed:
     source: Source
     content: str  # Changes with the content of any of its files.
-    survey: Survey
+    survey: Survey[How]
     columns: Columns  # Of the file's columns followed by the constants.
 
     @functools.cached_property
@@ -47,7 +47,8 @@ class Surveyed:
         source, names, row = self.source, self.schema.names, part.first_row
         constants = [_scalar(value) for value in source.constants.values()]
         fields, width = self.columns.fields, len(self.survey.schema)
-        needed = {name: fields[name] for name in (*recipe.texts, *recipe.labels) if fields.get(name, width) < width}
+        in_file = {name: column for name, column in fields.items() if column < width}  # The rest are constants.
+        needed = {name: in_file[name] for name in (*recipe.texts, *recipe.labels) if name in in_file}
         with reading(source):
             for records in reader_for(source.file_type).read(source, self.survey, part, needed):
                 rows = len(records.batch)
@@ -113,7 +114,8 @@ def with_constants(schema: pa.Schema, source: Source) -> pa.Schema:
         return schema
     taken = set(map(fold, source.constants))
     own = [field.with_name(f"{field.name.strip()}_input") if fold(field.name) in taken else field for field in schema]
-    return pa.schema([*own, *(pa.field(name, _scalar(value).type) for name, value in source.constants.items())])
+    added = [pa.field(name, _scalar(value).type) for name, value in source.constants.items()]
+    return pa.schema([*own, *added])
 
 
 def _confirm(source: Source) -> None:
@@ -122,4 +124,5 @@ def _confirm(source: Source) -> None:
 
 
 def _scalar(value: object) -> pa.Scalar:
-    return (strings_of([value]) if isinstance(value, str) else arrow_of(np.array([value])))[0]
+    array = strings_of([value]) if isinstance(value, str) else arrow_of(np.array([value]))
+    return array[0]

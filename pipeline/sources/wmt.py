@@ -49,7 +49,9 @@ def sources(files: Mapping[str, File], references: Mapping[str, str]) -> tuple[l
             chosen = references[lp] if references.get(lp) in pair["ref"] else min(pair["ref"])
             aligned["ref"] = pair["ref"][chosen]
             others = ", ".join(sorted(pair["ref"].keys() - {chosen}))
-            choice = f"Reference {chosen}" + (f" (not {others}; --reference LP=NAME chooses)" if others else "")
+            choice = f"Reference {chosen}"
+            if others:
+                choice += f" (not {others}; --reference LP=NAME chooses)"
         lps_by_choice[choice].append(lp)
         found += [
             Source(file, "aligned", aligned, constants={"lp": lp, "system": system})
@@ -72,7 +74,8 @@ def _sort_into_pairs(files: Mapping[str, File]) -> tuple[dict[tuple[str, str], _
         for field, pattern in _PATTERNS:
             if match := pattern.fullmatch(COMPRESSED_SUFFIX.sub("", path)):
                 parts = match.groupdict()
-                first = pairs[parts["lp"], parts.get("test_set", "")][field].setdefault(parts.get("name", ""), file)
+                pair = pairs[parts["lp"], parts.get("test_set", "")]
+                first = pair[field].setdefault(parts.get("name", ""), file)
                 if first is not file:
                     raise ConfigError(f"{first.name} and {file.name} are the same {field} file by name. Remove one.")
                 break

@@ -31,11 +31,13 @@ class _Ranges(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._size)[whence]
+        origins = {io.SEEK_SET: 0, io.SEEK_CUR: self._position, io.SEEK_END: self._size}
+        self._position = origins[whence] + offset
         return self._position
 
     def read(self, size: int = -1) -> bytes:
-        end, parts = self._size if size < 0 else min(self._position + size, self._size), []
+        end = self._size if size < 0 else min(self._position + size, self._size)
+        parts = []
         while self._position < end:
             start = self._window(end)
             parts.append(memoryview(self._windows[start])[self._position - start : end - start])
@@ -53,7 +55,9 @@ class _Ranges(io.RawIOBase):
             if start <= here < start + len(data):
                 return start
         spent = next((start for start, data in windows.items() if start + len(data) == here), None)
-        ahead = FIRST_BYTES if spent is None else min(GROWTH * len(windows.pop(spent)), MOST_BYTES)
+        ahead = FIRST_BYTES
+        if spent is not None:
+            ahead = min(GROWTH * len(windows.pop(spent)), MOST_BYTES)
         if len(windows) == WINDOWS:
             del windows[next(iter(windows))]
         try:

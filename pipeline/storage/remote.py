@@ -120,9 +120,10 @@ class ObjectStore(ABC):
                 raise FileNotFoundError(errno.ENOENT, fault.value, url) from error
             if fault is Fault.CHANGED:
                 raise ChangedError(url) from error
-            kinds = {Fault.NO_BUCKET: ConfigError, Fault.BAD_SETUP: ConfigError}
             message = fault.value.format(url=url, bucket=at.bucket, cause=cause, login=self.login)
-            raise kinds.get(fault, StoreError)(message) from error
+            if fault in (Fault.NO_BUCKET, Fault.BAD_SETUP):
+                raise ConfigError(message) from error
+            raise StoreError(message) from error
 
     @abstractmethod
     def content_key(self, entry: Entry) -> str: ...

@@ -79,7 +79,10 @@ class S3Store(ObjectStore):
         self._client.put_object(**_named(at), Body=data, **conditions)
 
     def _put_if(self, at: Location, data: bytes, tag: str | None) -> None:
-        self._put(at, data, **({"IfMatch": tag} if tag else {"IfNoneMatch": "*"}))
+        if tag:
+            self._put(at, data, IfMatch=tag)
+        else:
+            self._put(at, data, IfNoneMatch="*")
 
     def _upload(self, at: Location, file: IO[bytes], size: int) -> None:
         self._client.upload_fileobj(file, *at, Config=TRANSFER)

@@ -12,8 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline import build
-from pipeline.publishing.report import percent, render_report
+from pipeline.display import percent
 from pipeline.publishing.report.histograms import length_histogram, score_histogram
+from pipeline.publishing.report.page import render_report
 from tests.support import triples, write_parquet
 from transforms import GateError
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from pipeline import storage
+from pipeline.storage.registry import remote_store, store_for
 
 
 @pytest.fixture(scope="module")
@@ -36,9 +36,9 @@ def servers():
         for name, value in environment.items():
             patch.setenv(name, value)
         patch.setattr(gcs, "RETRY", gcs.RETRY.with_delay(0.01, 0.01).with_timeout(0.1))
-        storage._remote_store.cache_clear()
+        remote_store.cache_clear()
         yield {"s3": s3, "gs": gs}
-    storage._remote_store.cache_clear()
+    remote_store.cache_clear()
 
 
 @pytest.fixture
@@ -47,7 +47,7 @@ def new_bucket(servers):
         server, name = servers[scheme], f"bucket-{uuid.uuid4().hex[:12]}"
         server.make_bucket(name)
         url = f"{scheme}://{name}"
-        return SimpleNamespace(url=url, server=server, store=storage.store_for(url))
+        return SimpleNamespace(url=url, server=server, store=store_for(url))
 
     yield make
     for server in servers.values():
@@ -63,6 +63,6 @@ def bucket(request, new_bucket):
 @pytest.fixture
 def fresh_clients():
     """For a test that changes a client's environment."""
-    storage._remote_store.cache_clear()
+    remote_store.cache_clear()
     yield
-    storage._remote_store.cache_clear()
+    remote_store.cache_clear()

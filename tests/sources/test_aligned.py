@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from pipeline.sources.file_types import aligned
 from pipeline.sources.source import Source
+from pipeline.sources.system_names import system_names
 from tests.sources.reading import file_at, read_source
 from transforms.errors import ConfigError, InputError
 
@@ -56,4 +57,4 @@ def test_an_unreadable_companion_is_named(tmp_path):
     ],
 )
 def test_system_names(paths, names):
-    assert aligned.system_names(paths) == names
+    assert system_names(paths) == names

@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeVar, cast
 
+from pipeline.format.manifest import Manifest
 from transforms.options import flag_name
+
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -17,8 +20,8 @@ class Changes:
     same_shards: bool
 
 
-def changes(before: Mapping[str, Any], now: Mapping[str, Any]) -> Changes:
-    old, new = ({one["name"]: one.get("content") for one in manifest["inputs"]} for manifest in (before, now))
+def changes(before: Manifest, now: Manifest) -> Changes:
+    old, new = _contents(before), _contents(now)
     inputs = {
         "added": [name for name in new if name not in old],
         "changed": [name for name in new if name in old and old[name] != new[name]],
@@ -32,17 +35,29 @@ def changes(before: Mapping[str, Any], now: Mapping[str, Any]) -> Changes:
     )
 
 
-def _differences(before: Mapping[str, Any], now: Mapping[str, Any], absent: Any) -> list[Any]:
-    both = ((name, before.get(name, absent), now.get(name, absent)) for name in {**now, **before})
-    return [(name, old, new) for name, old, new in both if old != new]
+def _differences(
+    before: Mapping[str, Value], now: Mapping[str, Value], absent: Value
+) -> list[tuple[str, Value, Value]]:
+    differences = []
+    for name in {**now, **before}:
+        old, new = before.get(name, absent), now.get(name, absent)
+        if old != new:
+            differences.append((name, old, new))
+    return differences
 
 
-def _counts(manifest: Mapping[str, Any]) -> dict[str, int]:
+def _contents(manifest: Manifest) -> dict[str, str | None]:
+    return {one["name"]: one.get("content") for one in manifest["inputs"]}
+
+
+def _counts(manifest: Manifest) -> dict[str, int]:
+    totals = cast(dict[str, int], manifest["counts"])
     splits = {f"split {name}": split["rows"] for name, split in manifest["splits"].items()}
-    return manifest["counts"] | splits | {f"rejected as {name}": rows for name, rows in manifest["reasons"].items()}
+    reasons = {f"rejected as {name}": rows for name, rows in manifest["reasons"].items()}
+    return totals | splits | reasons
 
 
-def _options(manifest: Mapping[str, Any]) -> dict[str, str]:
+def _options(manifest: Manifest) -> dict[str, str]:
     options = {flag_name(name): _option_text(value) for name, value in manifest["recipe"].items()}
     return options | {"tokenizer hash": manifest["tokenizer"]["hash"][:12], "tercet": manifest["tercet_version"]}
 

@@ -22,7 +22,9 @@ def length_histogram(counts: Mapping[str, int], max_len: int) -> list[Bar]:
     if not counts:
         return []
     step = length_step(max_len)
-    width = step * (max(map(int, counts)) // step // (MOST_BARS + 1) + 1)
+    last_step = max(map(int, counts)) // step
+    steps_in_a_bar = last_step // (MOST_BARS + 1) + 1
+    width = step * steps_in_a_bar
     rows = Counter[int]()
     for length, count in counts.items():
         rows[int(length) // width] += count
@@ -36,17 +38,22 @@ def score_histogram(counts: Mapping[str, int]) -> list[Bar]:
     scores = {float(score): count for score, count in counts.items()}
     low, high = min(scores), max(scores)
     # A power of two no finer than the stored scores holds a whole number of their steps, so no false comb appears.
-    finest = math.frexp(max(-low, high) or 1)[1] - SCORE_DIGITS
-    spread = high / MOST_BARS - low / MOST_BARS
-    width = math.ldexp(1, max(finest, math.frexp(spread)[1]) if spread else finest)
+    _, largest_exponent = math.frexp(max(-low, high) or 1)
+    exponent = largest_exponent - SCORE_DIGITS
+    narrowest = high / MOST_BARS - low / MOST_BARS
+    if narrowest:
+        exponent = max(exponent, math.frexp(narrowest)[1])
+    width = math.ldexp(1, exponent)
     rows = Counter[int]()
     for score, count in scores.items():
         # Digits were cut toward zero, so a negative score stands for values just below it.
-        rows[math.ceil(score / width) - 1 if score < 0 else math.floor(score / width)] += count
+        place = math.ceil(score / width) - 1 if score < 0 else math.floor(score / width)
+        rows[place] += count
     places = range(min(rows), max(rows) + 1)
     return [Bar(f"{at * width:.4g} to {(at + 1) * width:.4g}", rows[at], _tick(at, places, width)) for at in places]
 
 
 def _tick(place: int, places: range, width: float) -> str:
-    every = 1 << ((len(places) - 1) // MOST_TICKS).bit_length()
+    bars_to_a_tick = (len(places) - 1) // MOST_TICKS
+    every = 2 ** bars_to_a_tick.bit_length()  # The next power of two.
     return "" if place % every else f"{place * width:.4g}"

@@ -1,1 +1,1 @@
-"""What `tercet inspect` finds in a dataset, and how it is put into words."""
+"""What `tercet inspect` finds in a dataset."""

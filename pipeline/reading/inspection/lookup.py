@@ -1,9 +1,9 @@
 """Finds a dataset's summary, rows and rejects. The results are plain values, ready for JSON."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
@@ -11,15 +11,23 @@ import pyarrow.compute as pc
 
 from pipeline.format.manifest import UNNAMED, Manifest, read_manifest
 from pipeline.format.workspace import FAILED, MANIFEST, REPORT, Workspace
+from pipeline.reading.inspection.found import (
+    Overview,
+    Record,
+    RejectedRecord,
+    Rejects,
+    Row,
+    UnstoredRecord,
+    WrittenRecord,
+)
 from pipeline.reading.inspection.segments import describe_segments
 from pipeline.reading.loader.shard import Shard, blaming_damage
 from pipeline.reading.loader.split import Split
 from pipeline.storage import absolute
 from transforms.arrays.ragged import numpy_of, strings_of
 from transforms.errors import ConfigError, listing, suggestion
+from transforms.rows.rejects import Example
 from transforms.rows.splits import DEFAULT_SPLIT
-
-Found = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -39,7 +47,7 @@ def find_build(out: str, failed: bool) -> Build:
     """The failed build if that is asked for, or if there is no other."""
     published = Workspace(absolute(out))
     failure = Workspace(published.at(FAILED))
-    has_published, has_failure = (bool(place.store.stat(place.at(MANIFEST))) for place in (published, failure))
+    has_published, has_failure = _has_manifest(published), _has_manifest(failure)
     if has_failure and (failed or not has_published):
         return Build(failure, read_manifest(failure), None)
     build = Build(published, read_manifest(published), failure.url if has_failure else None)
@@ -48,21 +56,31 @@ def find_build(out: str, failed: bool) -> Build:
     return build
 
 
-def summary(build: Build) -> Found:
-    manifest = build.manifest
-    return {
-        "out": build.workspace.url,
-        **{key: manifest[key] for key in ("recipe", "tokenizer", "columns", "counts", "reasons", "overlap", "inputs")},
-        "splits": {name: split["rows"] for name, split in manifest["splits"].items()},
-        **{key: manifest["stats"].get(key, {}) for key in ("totals", "segments", "pairs")},
-        **{key: manifest[key] for key in ("skipped", "warnings", "notes")},
-        "report": build.workspace.at(REPORT),
-        "failed_gates": build.failed_gates,
-        "later_failure": build.later_failure,
-    }
+def overview(build: Build) -> Overview:
+    manifest, stats = build.manifest, build.manifest["stats"]
+    return Overview(
+        out=build.workspace.url,
+        recipe=manifest["recipe"],
+        tokenizer=manifest["tokenizer"],
+        columns=manifest["columns"],
+        counts=manifest["counts"],
+        reasons=manifest["reasons"],
+        overlap=manifest["overlap"],
+        inputs=manifest["inputs"],
+        splits={name: split["rows"] for name, split in manifest["splits"].items()},
+        totals=stats.get("totals", {}),
+        segments=stats.get("segments", {}),
+        pairs=stats.get("pairs", {}),
+        skipped=manifest["skipped"],
+        warnings=manifest["warnings"],
+        notes=manifest["notes"],
+        report=build.workspace.at(REPORT),
+        failed_gates=build.failed_gates,
+        later_failure=build.later_failure,
+    )
 
 
-def row(build: Build, split_name: str | None, index: int) -> Found:
+def row(build: Build, split_name: str | None, index: int) -> WrittenRecord:
     if build.failed_gates:
         raise ConfigError("this build failed a gate, so only its rejects were kept. Use --rejects or --origin.")
     splits = build.manifest["splits"]
@@ -76,7 +94,7 @@ def row(build: Build, split_name: str | None, index: int) -> Found:
         return _written(build, split.name, index % len(split), values)
 
 
-def origin(build: Build, place: str) -> Found:
+def origin(build: Build, place: str) -> Record:
     """What became of one record of an input."""
     file, _, digits = place.rpartition(":")
     if not file or not digits.isdecimal():
@@ -91,39 +109,61 @@ def origin(build: Build, place: str) -> Found:
     if counted and number >= read:
         raise ConfigError(f"{name} has {read:,} records, counted from 0, so there is no record {number}.")
 
-    if found := _find([Shard.of(build.workspace, file) for file in build.manifest["rejects"]], name, number):
-        return {"status": "rejected", **_readable(found[1])}
+    if found := _find(_reject_shards(build), name, number):
+        _, values = found
+        return RejectedRecord(status="rejected", **_readable(values))
     for split in build.manifest["splits"]:
-        if found := _find(list(Split.of(build.workspace, build.manifest, split).shards), name, number):
-            return _written(build, split, *found)
-    status = "absent" if not counted else "unpublished" if build.failed_gates else "duplicate"
-    return {"status": status, "origin_file": name, "origin_row": number}
+        shards = Split.of(build.workspace, build.manifest, split).shards
+        if found := _find(shards, name, number):
+            index, values = found
+            return _written(build, split, index, values)
+    if not counted:
+        return UnstoredRecord(status="absent", origin_file=name, origin_row=number)
+    return UnstoredRecord(
+        status="unpublished" if build.failed_gates else "duplicate", origin_file=name, origin_row=number
+    )
 
 
-def rejects(build: Build, reason: str | None, limit: int | None) -> Found:
+def rejects(build: Build, reason: str | None, limit: int | None) -> Rejects:
     """The first `limit` rejects, or all."""
     reasons = build.manifest["reasons"]
     if reason and reasons and reason not in reasons:
         raise ConfigError(f"no row was rejected as {reason!r}. {suggestion(reason, reasons)}")
-    rows: list[Found] = []
+    rows: list[Example] = []
     for batch in _reject_batches(build):
         if reason:
             batch = batch.filter(pc.equal(batch["reason"], strings_of([reason])[0]))
-        rows += map(_readable, batch[: limit and limit - len(rows)].to_pylist())
+        if limit:
+            batch = batch[: limit - len(rows)]
+        rows += map(_readable, batch.to_pylist())
         if len(rows) == limit:
             break
-    return {"count": reasons.get(reason, 0) if reason else sum(reasons.values()), "reasons": reasons, "rejects": rows}
+    count = reasons.get(reason, 0) if reason else sum(reasons.values())
+    return Rejects(count=count, reasons=reasons, rejects=rows)
 
 
-def _written(build: Build, split: str, index: int, values: Found) -> Found:
-    place = {"status": "written", "split": split, "index": index}
-    origin = {name: values[name] for name in ("origin_file", "origin_row")}
-    return place | origin | describe_segments(build.manifest, values) | {"row": values}
+def _has_manifest(workspace: Workspace) -> bool:
+    return workspace.store.stat(workspace.at(MANIFEST)) is not None
+
+
+def _written(build: Build, split: str, index: int, values: Row) -> WrittenRecord:
+    described = describe_segments(build.manifest, values)
+    return WrittenRecord(
+        status="written",
+        split=split,
+        index=index,
+        origin_file=values["origin_file"],
+        origin_row=values["origin_row"],
+        segments=described["segments"],
+        undecoded=described["undecoded"],
+        row=values,
+    )
 
 
 def _input_name(manifest: Manifest, file: str) -> str:
     """The input that is called this, or lies at this path, or whose name ends so."""
-    names = list(dict.fromkeys(one["name"] for one in [*manifest["inputs"], *manifest["skipped"]]))
+    names = [one["name"] for one in manifest["inputs"]] + [one["name"] for one in manifest["skipped"]]
+    names = list(dict.fromkeys(names))
     matches = (
         [name for name in names if name == file]
         or [name for name in names if absolute(name) == absolute(file)]
@@ -139,7 +179,7 @@ def _input_name(manifest: Manifest, file: str) -> str:
     return matches[0]
 
 
-def _find(shards: list[Shard], name: str, number: int) -> tuple[int, Found] | None:
+def _find(shards: Iterable[Shard], name: str, number: int) -> tuple[int, Row] | None:
     """The index and the values of the first row with this origin."""
     stored_name, passed = strings_of([name])[0].as_py(), 0
     for shard in shards:
@@ -151,10 +191,16 @@ def _find(shards: list[Shard], name: str, number: int) -> tuple[int, Found] | No
     return None
 
 
-def _reject_batches(build: Build) -> Iterator[pa.RecordBatch]:
+def _reject_shards(build: Build) -> Iterator[Shard]:
     for file in build.manifest["rejects"]:
-        yield from Shard.of(build.workspace, file).batches()
+        yield Shard.of(build.workspace, file)
 
 
-def _readable(reject: Mapping[str, Any]) -> Found:
-    return {**reject, "record": reject["record"].decode(errors="backslashreplace")}
+def _reject_batches(build: Build) -> Iterator[pa.RecordBatch]:
+    for shard in _reject_shards(build):
+        yield from shard.batches()
+
+
+def _readable(reject: Row) -> Example:
+    record = reject["record"].decode(errors="backslashreplace")
+    return cast(Example, reject | {"record": record})

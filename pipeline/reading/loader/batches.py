@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from pipeline.reading.loader.epoch import Plan
+from pipeline.reading.loader.epoch import EpochPlan
 from pipeline.reading.loader.padding import IdColumn, joined
 from transforms.arrays.ragged import numpy_of, offsets_of
 
@@ -46,7 +46,7 @@ def model_inputs(columns: Sequence[IdColumn], labels: np.ndarray | None, rows: n
 class Batches(Iterator[Batch]):
     """One rank's batches of an epoch. `len` counts the whole epoch, and `position` is the `start` to resume from."""
 
-    _plan: Plan
+    _plan: EpochPlan
     _gather: Callable[[np.ndarray], Batch]
     _tensor: Callable[[np.ndarray], Any]
     _marks_fillers: bool

@@ -37,13 +37,13 @@ class Collator:
         require_at_least(1, pad_to_multiple_of=pad_to_multiple_of)
         if not isinstance(source, str | os.PathLike | Split):
             raise ConfigError(f"Collator takes a dataset's folder or an open split, not a {type(source).__name__}.")
-        shape = source.shape if isinstance(source, Split) else RowShape.of(read_manifest(Workspace(absolute(source))))
-        self._shape, self._labels, self._multiple, self._tensor = (
-            shape,
-            labels,
-            pad_to_multiple_of,
-            tensor_maker(tensors),
-        )
+        if isinstance(source, Split):
+            self._shape = source.shape
+        else:
+            self._shape = RowShape.of(read_manifest(Workspace(absolute(source))))
+        self._labels = labels
+        self._multiple = pad_to_multiple_of
+        self._tensor = tensor_maker(tensors)
 
     def __call__(self, rows: Sequence[Any]) -> Batch:
         split = rows[0].split if isinstance(rows[0], LazyRow) else None
@@ -54,12 +54,9 @@ class Collator:
         return {name: self._tensor(values) for name, values in batch.items() if self._labels or name != "labels"}
 
     def _from_values(self, rows: Sequence[Mapping[str, Any]]) -> Batch:
-        shape, label = self._shape, None
-        if self._labels:
-            # A score that the build's mode did not need was never validated, so it is no label.
-            found = (name for name in LABEL_NAMES if name in rows[0])
-            label = next(found, "score" if shape.labels else None)
-        for name in [*shape.needed, *[label] * bool(label)]:
+        shape, label = self._shape, self._label_in(rows[0])
+        needed = [*shape.needed, label] if label else shape.needed
+        for name in needed:
             if name not in rows[0]:
                 raise ConfigError(
                     f"the rows have no {name!r}. Trainer drops the columns that the model's forward lacks: "
@@ -70,8 +67,18 @@ class Collator:
         columns = locate_ids(pa.Table.from_arrays(lists, shape.needed), shape)
         return model_inputs(columns, labels, np.arange(len(rows)), self._multiple)
 
+    def _label_in(self, row: Mapping[str, Any]) -> str | None:
+        if not self._labels:
+            return None
+        for name in LABEL_NAMES:
+            if name in row:
+                return name
+        # A score that the build's mode did not need was never validated, so it is no label.
+        return "score" if self._shape.labels else None
+
 
 def _list_column(rows: Sequence[Any]) -> pa.Array:
     """Each row is a list, or a NumPy or torch vector."""
     vectors = [np.asarray(row, np.int32) for row in rows]
-    return Ragged(np.concatenate(vectors), offsets_of(np.array(list(map(len, vectors))))).to_arrow()
+    lengths = np.array([len(vector) for vector in vectors])
+    return Ragged(np.concatenate(vectors), offsets_of(lengths)).to_arrow()

@@ -30,7 +30,7 @@ class Sampling:
 
 
 @dataclass(frozen=True)
-class Plan:
+class EpochPlan:
     """One rank's batches: each is `order[start:end]`. Places from `first_filler` on repeat earlier rows."""
 
     order: np.ndarray
@@ -45,7 +45,7 @@ def require_at_least(least: int, **values: object) -> None:
             raise ConfigError(f"{name} must be a whole number of at least {least}, not {value!r}.")
 
 
-def plan_epoch(widths: np.ndarray, sampling: Sampling) -> Plan:
+def plan_epoch(widths: np.ndarray, sampling: Sampling) -> EpochPlan:
     """`widths` is indexed by row, then id column."""
     rows = len(widths)
     random = None if sampling.seed is None else np.random.default_rng([sampling.seed, sampling.epoch])
@@ -55,8 +55,11 @@ def plan_epoch(widths: np.ndarray, sampling: Sampling) -> Plan:
     bounds = _evened(_cut(widths, order, sampling), sampling.world_size)
     # Whole steps are shuffled, so the ranks work on rows of like length at the same time and none waits for another.
     steps = (len(bounds) - 1) // sampling.world_size
-    own = (random.permutation(steps) if random else np.arange(steps)) * sampling.world_size + sampling.rank
-    return Plan(np.resize(order, bounds[-1]) if bounds[-1] > rows else order, bounds[own], bounds[own + 1], rows)
+    step_order = random.permutation(steps) if random else np.arange(steps)
+    own = step_order * sampling.world_size + sampling.rank
+    if bounds[-1] > rows:
+        order = np.resize(order, bounds[-1])
+    return EpochPlan(order, starts=bounds[own], ends=bounds[own + 1], first_filler=rows)
 
 
 def _length_keys(widths: np.ndarray) -> np.ndarray:
@@ -90,16 +93,19 @@ def _cut(widths: np.ndarray, order: np.ndarray, sampling: Sampling) -> np.ndarra
     rows, columns = widths.shape
     if not sampling.max_tokens or not rows:
         return np.append(np.arange(0, rows, sampling.batch_size), rows)
-    if (longest := widths.sum(axis=1).max()) > sampling.max_tokens:
+    longest = widths.sum(axis=1).max()
+    if longest > sampling.max_tokens:
         raise ConfigError(f"max_tokens is {sampling.max_tokens}, but one row needs {longest}. Give at least that.")
-    bounds, limits = np.zeros(rows + 1, np.int64), (int(sampling.batch_size or rows), int(sampling.max_tokens))
-    count = kernels(KERNELS).cut_batches(widths[order], rows, columns, *limits, np.zeros(columns, np.int32), bounds[1:])
+    most_rows, most_tokens = int(sampling.batch_size or rows), int(sampling.max_tokens)
+    bounds, widest = np.zeros(rows + 1, np.int64), np.zeros(columns, np.int32)
+    count = kernels(KERNELS).cut_batches(widths[order], rows, columns, most_rows, most_tokens, widest, bounds[1:])
     return bounds[: count + 1]
 
 
 def _evened(bounds: np.ndarray, world_size: int) -> np.ndarray:
     """Bounds that give every rank as many batches: the largest are halved, and only single rows need a filler."""
-    for _ in range(-(len(bounds) - 1) % world_size):
+    batches = len(bounds) - 1
+    for _ in range(-batches % world_size):
         sizes = np.diff(bounds)
         last_largest = len(sizes) - 1 - np.argmax(sizes[::-1])
         if sizes[last_largest] == 1:

@@ -17,6 +17,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from pipeline.format.manifest import FileEntry
 from pipeline.format.shards import OUTPUT_TYPES, OutputType
 from pipeline.format.workspace import Workspace, short
 from pipeline.storage import is_remote, store_for
@@ -45,7 +46,7 @@ class Shard:
     _sound_columns: set[str] = field(default_factory=set, compare=False)
 
     @classmethod
-    def of(cls, workspace: Workspace, file: dict[str, Any], columns: Mapping[str, str] | None = None) -> "Shard":
+    def of(cls, workspace: Workspace, file: FileEntry, columns: Mapping[str, str] | None = None) -> "Shard":
         url = workspace.at(file["path"])
         local = str(_downloads() / short(file)) if workspace.is_remote else url
         return cls(url, local, file["rows"], file["bytes"], file["checksum"], columns)
@@ -56,8 +57,9 @@ class Shard:
     @functools.cached_property
     def content(self) -> pa.Buffer:
         """The file, memory-mapped. The mapping holds no file descriptor, and outlives the file's name."""
+        needs_download = is_remote(self.url) and not os.path.exists(self.local)
         try:
-            content = self._download() if is_remote(self.url) and not os.path.exists(self.local) else _map(self.local)
+            content = self._download() if needs_download else _map(self.local)
         except FileNotFoundError:
             raise self.fault("is missing") from None
         if content.size != self.size:
@@ -147,7 +149,8 @@ class Shard:
 
     def _download(self) -> pa.Buffer:
         store = store_for(self.url)
-        if not (entry := store.stat(self.url)):
+        entry = store.stat(self.url)
+        if not entry:
             raise FileNotFoundError(self.url)
         with store.open(entry) as source, tempfile.NamedTemporaryFile(dir=_downloads(), delete=False) as draft:
             shutil.copyfileobj(source, draft, DOWNLOAD_BYTES)

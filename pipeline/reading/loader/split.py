@@ -44,7 +44,9 @@ class Split:
         return self._first_rows[-1]
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        return (row for shard in self.shards for batch in shard.batches() for row in batch.to_pylist())
+        for shard in self.shards:
+            for batch in shard.batches():
+                yield from batch.to_pylist()
 
     def __getitem__(self, key: Any) -> Any:
         """A row as a dict; for a slice or several indexes, a dict of lists; for a column's name, a list."""
@@ -141,7 +143,8 @@ class Split:
             for place in runs_holding(self._first_rows, run.start, run.stop):
                 shard, first = self.shards[place], self._first_rows[place]
                 shards.append(shard)
-                tables.append(shard.slice(max(run.start - first, 0), min(run.stop - first, shard.rows)))
+                start, stop = max(run.start - first, 0), min(run.stop - first, shard.rows)
+                tables.append(shard.slice(start, stop))
         if not tables:
             return {name: [] for name in self.column_names}
         with blaming_damage(shards):
@@ -160,7 +163,8 @@ class LazyRow(Mapping[str, Any]):
     _values: dict[str, Any] = field(default_factory=dict, repr=False)
 
     def __getitem__(self, name: str) -> Any:
-        self._values = self._values or self.split[self.index]
+        if not self._values:
+            self._values = self.split[self.index]
         return self._values[name]
 
     def __iter__(self) -> Iterator[str]:

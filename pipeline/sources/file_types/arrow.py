@@ -1,15 +1,20 @@
 """Arrow IPC, as a stream or as a file (Feather)."""
 
 from collections.abc import Iterator, Mapping
+from typing import TypedDict
 
 import pyarrow as pa
 
-from pipeline.sources.file_types.columnar import seekable, sound_records, sound_schema
+from pipeline.sources.columnar.decoding import seekable, sound_records, sound_schema
 from pipeline.sources.source import Part, Records, Source, Survey
 from transforms.errors import InputError
 
 FILE_MAGIC = b"ARROW1"
 END_OF_STREAM = bytes(4)
+
+
+class ArrowHow(TypedDict):
+    """Empty, since the file describes itself."""
 
 
 def _open(file: pa.NativeFile) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
@@ -32,12 +37,14 @@ def _open(file: pa.NativeFile) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
     return stream.schema, batches()
 
 
-def survey(source: Source) -> Survey:
+def survey(source: Source) -> Survey[ArrowHow]:
     with seekable(source.file, "Arrow") as file:
-        return Survey(sound_schema(_open(file)[0]))
+        schema, _ = _open(file)
+        return Survey(sound_schema(schema), ArrowHow())
 
 
-def read(source: Source, survey: Survey, part: Part, needed: Mapping[str, int]) -> Iterator[Records]:
+def read(source: Source, survey: Survey[ArrowHow], part: Part, needed: Mapping[str, int]) -> Iterator[Records]:
     with seekable(source.file, "Arrow") as file:
-        for batch in _open(file)[1]:
+        _, batches = _open(file)
+        for batch in batches:
             yield from sound_records(batch)

@@ -4,19 +4,19 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 import pyarrow as pa
 
 from pipeline.sources.source import BATCH_BYTES, Part, Records, Source, Survey
 from pipeline.sources.text.cells import Rows, new_state, peek_lines, scan_rows, take_lines
-from pipeline.sources.text.decimals import DecimalSurvey, score_columns, with_decimal_points
+from pipeline.sources.text.decimals import DecimalHow, DecimalSurvey, score_columns, with_decimal_points
 from pipeline.sources.text.header import Head, read_head
 from pipeline.sources.text.kernels import constants as c
 from pipeline.sources.text.later_headers import LaterHeaders
-from pipeline.sources.text.quoting import ESCAPES, Findings, Reading, choose_reading
-from pipeline.sources.text.window import open_text
+from pipeline.sources.text.quoting import ESCAPES, Findings, QuotingHow, Reading, choose_reading
+from pipeline.sources.text.window import TextHow, open_text
 from transforms.errors import ConfigError
 from transforms.native.loader import kernels
 
@@ -29,28 +29,41 @@ _FAULTS = {
 }
 
 
-def survey(source: Source) -> Survey:
+class Grid(TypedDict):
+    """Where the rows and their cells are. Lines count from 1."""
+
+    separator: str
+    space_after_separator: bool
+    header_line: int | None
+    first_row_line: int
+    cells_in_a_row: int
+
+
+class DelimitedHow(TextHow, Grid, QuotingHow, DecimalHow):
+    """How a CSV or TSV is read."""
+
+
+def survey(source: Source) -> Survey[DelimitedHow]:
     head = read_head(source)
-    how: dict[str, Any] = {
-        **head.how,
-        "separator": head.separator,
-        "space_after_separator": head.spaced,
-        "header_line": head.header_line,
-        "first_row_line": head.first_line,
-        "cells_in_a_row": head.width,
-    }
-    found = choose_reading(head, source.dialect.quoting, partial(_examine, source, head, how))
+    grid = Grid(
+        separator=head.separator,
+        space_after_separator=head.spaced,
+        header_line=head.header_line,
+        first_row_line=head.first_line,
+        cells_in_a_row=head.width,
+    )
+    found = choose_reading(head, source.dialect.quoting, partial(_examine, source, head, grid))
     if header := found.other_header:
         raise ConfigError(
             f"line {header.line} is a second header with other columns, as when files are joined: {header.text!r}. "
             "Give each part as a file of its own, since --header and --column apply to a whole file."
         )
-    how |= found.how()
-    how |= found.decimals.how(comma_is_likely=head.separator == ";")
+    decimals = found.decimals.how(comma_is_likely=head.separator == ";")
+    how: DelimitedHow = {**head.how, **grid, **found.how(), **decimals}
     return Survey(pa.schema([(name, pa.string()) for name in head.names[: found.columns]]), how)
 
 
-def read(source: Source, survey: Survey, part: Part, needed: Mapping[str, int]) -> Iterator[Records]:
+def read(source: Source, survey: Survey[DelimitedHow], part: Part, needed: Mapping[str, int]) -> Iterator[Records]:
     how, names = survey.how, survey.schema.names
     scores = score_columns(names, source.columns)
     headers = LaterHeaders(names, source.columns, how["separator"])
@@ -68,15 +81,13 @@ def read(source: Source, survey: Survey, part: Part, needed: Mapping[str, int]) 
         yield Records(pa.RecordBatch.from_arrays(columns, schema=survey.schema), damage, rows.lines, rows.originals)
 
 
-def _scan(
-    source: Source, how: Mapping[str, Any], reading: Reading, columns: int, found: Findings | None = None
-) -> Iterator[Rows]:
+def _scan(source: Source, grid: Grid, reading: Reading, columns: int, found: Findings | None = None) -> Iterator[Rows]:
     scan = kernels("pipeline.sources.text.kernels.delimited").scan
-    separator, spaced = ord(how["separator"]), how["space_after_separator"]
-    options = separator, ESCAPES[reading.quoting], reading.confined, spaced, how["cells_in_a_row"]
-    state = new_state(how["first_row_line"])
+    separator, spaced = ord(grid["separator"]), grid["space_after_separator"]
+    options = separator, ESCAPES[reading.quoting], reading.confined, spaced, grid["cells_in_a_row"]
+    state = new_state(grid["first_row_line"])
     with open_text(source.file, source.dialect.encoding, BATCH_BYTES) as window:
-        above = how["first_row_line"] - 1
+        above = grid["first_row_line"] - 1
         while above and window.end:
             lines = peek_lines(window, above)
             above -= len(take_lines(window, lines, len(lines)))
@@ -92,11 +103,11 @@ def _scan(
         found.counts["quoted blank"] = int(state[c.QUOTED_BLANKS])
 
 
-def _examine(source: Source, head: Head, how: Mapping[str, Any], reading: Reading) -> Findings:
+def _examine(source: Source, head: Head, grid: Grid, reading: Reading) -> Findings:
     found = Findings(reading, DecimalSurvey(source.dialect.decimal), head.named)
     scores = score_columns(head.names, source.columns)
     headers = LaterHeaders(head.names, source.columns, head.separator)
-    for rows in _scan(source, how, reading, len(head.names), found):
+    for rows in _scan(source, grid, reading, len(head.names), found):
         found.see(rows)
         if reading.until and found.counts[reading.until]:
             return found
@@ -107,7 +118,7 @@ def _examine(source: Source, head: Head, how: Mapping[str, Any], reading: Readin
             if (rows.spans[:, column, c.END] > rows.spans[:, column, c.START]).any():
                 found.columns = column + 1
     if found.columns < len(head.names):  # Rows that end before the unused cells are whole after all.
-        return _examine(source, replace(head, names=head.names[: found.columns]), how, reading)
+        return _examine(source, replace(head, names=head.names[: found.columns]), grid, reading)
     return found
 
 

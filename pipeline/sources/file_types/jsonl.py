@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,9 +9,9 @@ import pyarrow.compute as pc
 
 from pipeline.sources.source import BATCH_BYTES, Part, Records, Source, Survey
 from pipeline.sources.text.cells import Cells, Rows, new_state, scan_rows
-from pipeline.sources.text.decimals import DecimalSurvey, score_columns, with_decimal_points
+from pipeline.sources.text.decimals import DecimalHow, DecimalSurvey, score_columns, with_decimal_points
 from pipeline.sources.text.kernels import constants as c
-from pipeline.sources.text.window import LineTooLong, Window, open_text
+from pipeline.sources.text.window import LineTooLong, TextHow, Window, open_text
 from transforms.errors import InputError
 from transforms.fields import TEXTS, candidates, fold
 from transforms.native.loader import kernels
@@ -29,6 +28,10 @@ _WRONG_KINDS = {
     _NUMBER: "is a number, not a string",
 }
 _TYPES = {c.INTEGER: pa.int64(), c.FRACTION: pa.float64(), c.INTEGER | c.FRACTION: pa.float64(), c.BOOLEAN: pa.bool_()}
+
+
+class JsonlHow(TextHow, DecimalHow):
+    other_keys: dict[str, str]  # Further spellings of a key, each with its column's name.
 
 
 class _Keys:
@@ -77,7 +80,7 @@ def _decoded(written: bytes) -> str:
     return key.encode(errors="backslashreplace").decode()
 
 
-def survey(source: Source) -> Survey:
+def survey(source: Source) -> Survey[JsonlHow]:
     keys = _Keys(source.columns, (), {})
     decimals = DecimalSurvey(source.dialect.decimal)
     kinds = np.zeros(c.MAX_COLUMNS, np.int32)
@@ -87,14 +90,14 @@ def survey(source: Source) -> Survey:
     try:
         with open_text(source.file, source.dialect.encoding, BATCH_BYTES) as window:
             for rows in _scan(window, keys):
-                if not sound + broken and rows.faults[0]:
+                if sound == broken == 0 and rows.faults[0]:
                     opening = rows.originals(np.zeros(1, int))[0].as_py().strip()
                 faults = int(np.count_nonzero(rows.faults))
-                sound, broken = sound + len(rows) - faults, broken + faults
+                sound += len(rows) - faults
+                broken += faults
                 kinds[: len(keys.names)] |= np.bitwise_or.reduce(rows.spans)[:, c.KIND] & ~c.REPEATED
                 for column in np.flatnonzero(kinds & c.INTEGER):
-                    start, end, kind = rows.spans[:, column].T
-                    long_integers[column] |= ((end - start > _FLOAT_DIGITS) & (kind & c.INTEGER != 0)).any()
+                    long_integers[column] |= _has_long_integer(rows, column)
                 for column in score_columns(keys.names, source.columns):
                     if kinds[column] & c.STRING:
                         decimals.see(_only_strings(rows, column), rows.lines)
@@ -108,11 +111,11 @@ def survey(source: Source) -> Survey:
     found = candidates(keys.names, source.columns)
     texts = {column for field in TEXTS for column in found[field]}
     types = [pa.string() if at in texts else _TYPES.get(kinds[at], pa.string()) for at in range(len(keys.names))]
-    how: dict[str, Any] = {**window.how, **decimals.how(), "other_keys": keys.other_keys}
+    how: JsonlHow = {**window.how, **decimals.how(), "other_keys": keys.other_keys}
     return Survey(pa.schema(zip(keys.names, types, strict=True)), how)
 
 
-def read(source: Source, survey: Survey, part: Part, needed: Mapping[str, int]) -> Iterator[Records]:
+def read(source: Source, survey: Survey[JsonlHow], part: Part, needed: Mapping[str, int]) -> Iterator[Records]:
     schema, how = survey.schema, survey.how
     keys = _Keys(source.columns, schema.names, how["other_keys"])
     scores = score_columns(schema.names, source.columns)
@@ -146,10 +149,17 @@ def _scan(window: Window, keys: _Keys) -> Iterator[Rows]:
             window.advance(used)
 
 
+def _has_long_integer(rows: Rows, column: int) -> bool:
+    start, end, kind = rows.spans[:, column].T
+    is_long, is_integer = end - start > _FLOAT_DIGITS, (kind & c.INTEGER) != 0
+    return bool((is_long & is_integer).any())
+
+
 def _only_strings(rows: Rows, column: int) -> pa.Array:
     """A column with null in place of every value that is not a string."""
     spans = rows.spans[:, column : column + 1]
-    return Cells(rows.data, np.where(spans[..., c.KIND :] & c.STRING, spans, c.NULL)).strings(0, nullable=True)
+    is_string = spans[..., c.KIND :] & c.STRING
+    return Cells(rows.data, np.where(is_string, spans, c.NULL)).strings(0, nullable=True)
 
 
 def _damage(rows: Rows, needed: Mapping[str, int]) -> dict[int, tuple[str | None, str]]:

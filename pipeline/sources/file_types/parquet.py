@@ -1,12 +1,13 @@
 """Parquet, in runs of row groups."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from typing import TypedDict
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pipeline.sources.file_types.columnar import seekable, sound_records, sound_schema
-from pipeline.sources.file_types.parquet_footer import without_dictionaries
+from pipeline.sources.columnar.decoding import seekable, sound_records, sound_schema
+from pipeline.sources.columnar.parquet_footer import without_dictionaries
 from pipeline.sources.source import Part, Records, Source, Survey
 from transforms.errors import InputError
 from transforms.rows.records import BATCH_BYTES, MAX_BATCH_ROWS
@@ -18,33 +19,46 @@ PART_BYTES = 256 << 20
 FIRST_STEP_ROWS, STEP_ROWS = 32, 512
 
 
+class ParquetHow(TypedDict):
+    """Empty, since the file describes itself."""
+
+
 def _open(file: pa.NativeFile) -> pq.ParquetFile:
     footer = without_dictionaries(pq.read_metadata(file))
     # A buffer makes pyarrow stream a column's pages, so a huge row group needs no more memory than a small one.
     return pq.ParquetFile(file, metadata=footer, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True)
 
 
-def survey(source: Source) -> Survey:
+def survey(source: Source) -> Survey[ParquetHow]:
     with seekable(source.file, "Parquet") as file:
         parquet = _open(file)
-        schema, metadata = sound_schema(parquet.schema_arrow), parquet.metadata
-        parts, first_group, first_row, rows, size = [], 0, 0, 0, 0
-        for group in range(metadata.num_row_groups):
-            rows, size = rows + metadata.row_group(group).num_rows, size + metadata.row_group(group).total_byte_size
-            if rows >= PART_ROWS or size >= PART_BYTES or group + 1 == metadata.num_row_groups:
-                parts.append(Part(first_row, range(first_group, group + 1), rows / max(metadata.num_rows, 1), rows))
-                first_group, first_row, rows, size = group + 1, first_row + rows, 0, 0
-        if first_row != metadata.num_rows:
-            raise InputError(f"it is damaged: its row groups have {first_row:,} rows, not {metadata.num_rows:,}.")
-    return Survey(schema, {}, tuple(parts) or (Part(groups=range(0)),))
+        return Survey(sound_schema(parquet.schema_arrow), ParquetHow(), _parts(parquet.metadata))
 
 
-def read(source: Source, survey: Survey, part: Part, needed: Mapping[str, int]) -> Iterator[Records]:
+def _parts(footer: pq.FileMetaData) -> tuple[Part, ...]:
+    parts = []
+    first_group = first_row = rows = size = 0
+    for group in range(footer.num_row_groups):
+        rows += footer.row_group(group).num_rows
+        size += footer.row_group(group).total_byte_size
+        if rows >= PART_ROWS or size >= PART_BYTES or group + 1 == footer.num_row_groups:
+            share = rows / max(footer.num_rows, 1)
+            parts.append(Part(first_row, range(first_group, group + 1), share, rows))
+            first_group = group + 1
+            first_row += rows
+            rows = size = 0
+    if first_row != footer.num_rows:
+        raise InputError(f"it is damaged: its row groups have {first_row:,} rows, not {footer.num_rows:,}.")
+    return tuple(parts) or (Part(groups=range(0)),)
+
+
+def read(source: Source, survey: Survey[ParquetHow], part: Part, needed: Mapping[str, int]) -> Iterator[Records]:
     count = 0
     with seekable(source.file, "Parquet") as file:
         nested = any(pa.types.is_nested(kind) for kind in survey.schema.types)
+        groups = list(part.groups or ())
         # pyarrow cannot read the nested columns of two row groups in one step.
-        runs = [[group] for group in part.groups or ()] if nested else [list(part.groups or ())]
+        runs = [[group] for group in groups] if nested else [groups]
         for batch in _joined(_steps(_open(file), runs)):
             yield from sound_records(batch)
             count += len(batch)

@@ -31,8 +31,10 @@ class Cells:
         gather = kernels("pipeline.sources.text.kernels.cells").gather
         size = gather(self.data, self.spans, rows, columns, column, offsets, text)
         validity = None
-        if nullable and not (present := spans[:, c.KIND] & ~c.REPEATED != c.NULL).all():
-            validity = pa.py_buffer(np.packbits(present, bitorder="little"))
+        if nullable:
+            present = (spans[:, c.KIND] & ~c.REPEATED) != c.NULL
+            if not present.all():
+                validity = pa.py_buffer(np.packbits(present, bitorder="little"))
         return pa.Array.from_buffers(pa.string(), rows, [validity, pa.py_buffer(offsets), pa.py_buffer(text[:size])])
 
 

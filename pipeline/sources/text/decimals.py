@@ -2,12 +2,13 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pipeline.sources.source import How
 from transforms.errors import ConfigError
 from transforms.fields import SCORES, candidates
 
@@ -26,6 +27,14 @@ _STYLES = {
     "sure comma": rf"(0\d*|\d{{4,}})?,\d+{_EXPONENT}|\d+,(\d\d?|\d{{4,}}){_EXPONENT}|\d+,\d+[eE][-+]?\d+",
     "thousands": rf"[1-9]\d{{0,2}}((,\d{{3}})+(,\d{{3}}|\.\d+)|((\.|{_SPACERS})\d{{3}})+,\d+)",
 }
+
+
+class DecimalHow(TypedDict, total=False):
+    """Empty for aligned text without a file of scores."""
+
+    decimal: str | None  # "point" or "comma", or None if in doubt.
+    thousands_separators: bool  # They are removed, because the user has named the decimal mark.
+    decimal_doubt: str
 
 
 def score_columns(names: Sequence[str], chosen: Mapping[str, str]) -> list[int]:
@@ -49,13 +58,14 @@ class DecimalSurvey:
             return
         text = scores.buffers()[2].to_pybytes()
         for style, pattern in _STYLES.items():
-            if style not in self.examples and (b"." if style == "point" else b",") in text:
+            mark = b"." if style == "point" else b","
+            if style not in self.examples and mark in text:
                 rows = pc.indices_nonzero(_matches(scores, pattern))
                 if len(rows):
                     row = rows[0].as_py()
                     self.examples[style] = f"{scores[row].as_py()!r} on line {lines[row]}"
 
-    def how(self, comma_is_likely: bool = False) -> dict[str, Any]:
+    def how(self, comma_is_likely: bool = False) -> DecimalHow:
         """A doubt is kept, not raised, because it matters only to a build that needs the scores."""
         seen = self.examples
         if self.chosen:
@@ -73,16 +83,19 @@ class DecimalSurvey:
         return {"decimal": None, "decimal_doubt": doubt}
 
 
-def require_clear_scores(how: Mapping[str, Any], needed: Collection[str]) -> None:
+def require_clear_scores(how: How, needed: Collection[str]) -> None:
     if "decimal_doubt" in how and any(name in needed for name in SCORES):
         raise ConfigError(f"{how['decimal_doubt']}. Name the decimal mark with --decimal point|comma.")
 
 
-def with_decimal_points(scores: pa.Array, how: Mapping[str, Any]) -> pa.Array:
+def with_decimal_points(scores: pa.Array, how: DecimalHow) -> pa.Array:
     """The scores with a point for decimals and nothing between thousands. What is no number stays as it is."""
-    if how.get("thousands_separators"):
-        scores = _rewrite(scores, _GROUPED[how["decimal"]], _THOUSANDS[how["decimal"]], "")
-    return _rewrite(scores, _COMMA, ",", ".") if how["decimal"] == "comma" else scores
+    mark = how["decimal"]
+    if mark and how.get("thousands_separators"):
+        scores = _rewrite(scores, _GROUPED[mark], _THOUSANDS[mark], "")
+    if mark == "comma":
+        scores = _rewrite(scores, _COMMA, ",", ".")
+    return scores
 
 
 def _rewrite(scores: pa.Array, number: str, old: str, new: str) -> pa.Array:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pipeline.sources.source import Source
 from pipeline.sources.text.cells import peek_lines
 from pipeline.sources.text.kernels.constants import END, MAX_COLUMNS, START
-from pipeline.sources.text.window import CR_ONLY, open_text
+from pipeline.sources.text.window import CR_ONLY, TextHow, open_text
 from transforms.errors import ConfigError, InputError
 from transforms.fields import candidates, fold
 
@@ -32,7 +32,7 @@ class Head:
     is_quoted: bool
     header_line: int | None
     first_line: int  # Of the rows.
-    how: Mapping[str, str | None]
+    how: TextHow
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def read_head(source: Source) -> Head:
     )
 
 
-def _first_lines(source: Source) -> tuple[list[str], Mapping[str, str | None]]:
+def _first_lines(source: Source) -> tuple[list[str], TextHow]:
     with open_text(source.file, source.dialect.encoding, _HEAD_BYTES) as window:
         lines = peek_lines(window, HEAD_LINES + _SAMPLE_ROWS)
         spans = lines.spans[:, 0, START : END + 1].tolist()
@@ -140,18 +140,21 @@ def names_a_triple(fields: Mapping[str, list[int]]) -> bool:
 
 def _find_header(lines: Sequence[str], separators: str, chosen: Mapping[str, str]) -> _Row:
     """The first row that names a triple. Failing that the build must stop, so the row that best explains why."""
-    rows = []
+    by_rank: dict[tuple[int, int, int], _Row] = {}
     for line, text in enumerate(lines[:HEAD_LINES]):
-        for separator in [separator for separator in separators if separator in text] or separators[:1]:
+        present = [separator for separator in separators if separator in text]
+        for separator in present or separators[:1]:
             row = _row_at(lines, line, separator)
-            if names_a_triple(fields := fields_of(row.cells, chosen)):
+            fields = fields_of(row.cells, chosen)
+            if names_a_triple(fields):
                 _refuse_data_above(lines, row, separators)
                 return row
             if not _is_empty(row.cells):
-                rows.append((len(fields) if len(fields) > 1 else 0, -line, len(row.cells), row))
-    if not rows:
+                known_fields = len(fields) if len(fields) > 1 else 0
+                by_rank.setdefault((known_fields, -line, len(row.cells)), row)
+    if not by_rank:
         raise InputError("it starts with nothing but empty rows.")
-    return max(rows, key=lambda ranked: ranked[:-1])[-1]
+    return by_rank[max(by_rank)]
 
 
 def _refuse_data_above(lines: Sequence[str], header: _Row, separators: str) -> None:
@@ -185,7 +188,8 @@ def _is_prose(lines: Sequence[str], row: _Row) -> bool:
 
 def _given_header(lines: Sequence[str], separators: str, names: Sequence[str]) -> _Row:
     """The user's names as a row that takes up no line, unless the file starts with the same ones."""
-    samples = [rows for separator in separators if (rows := _rows_from(lines, 0, separator))]
+    samples = [_rows_from(lines, 0, separator) for separator in separators]
+    samples = [rows for rows in samples if rows]
     if not samples:
         return _Row(list(names), separators[0], 0, 0)
 
@@ -215,7 +219,8 @@ def count_named(names: Sequence[str], chosen: Mapping[str, str]) -> int:
     while count > 1 and not names[count - 1].strip():
         count -= 1
     last = fold(names[count - 1])
-    return count - 1 if count > 1 and last.startswith("#") and last not in map(fold, chosen.values()) else count
+    is_comment = last.startswith("#") and last not in map(fold, chosen.values())
+    return count - 1 if count > 1 and is_comment else count
 
 
 def _row_width(rows: Sequence[_Row], named: int, header_width: int) -> int:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import NotRequired, TypedDict
 
 import numpy as np
 
@@ -18,6 +18,12 @@ from transforms.native.loader import kernels
 ESCAPES = {"csv": c.QUOTE, "backslash": c.BACKSLASH, "none": 0}
 _NO_LINE = np.iinfo(np.int64).max
 _CSV_OR_NONE = "Give --quoting csv if quotes wrap its cells, or --quoting none if they are text."
+
+
+class QuotingHow(TypedDict):
+    quoting: str
+    quotes_stay_within_cells: NotRequired[bool]
+    header_repeats: NotRequired[int]
 
 
 @dataclass(frozen=True)
@@ -99,8 +105,8 @@ class Findings:
             if header.text.endswith('"'):
                 self.quoted_header_line = self.quoted_header_line or header.line
 
-    def how(self) -> dict[str, Any]:
-        how: dict[str, Any] = {"quoting": self.reading.quoting}
+    def how(self) -> QuotingHow:
+        how = QuotingHow(quoting=self.reading.quoting)
         if self.reading.confined:
             how["quotes_stay_within_cells"] = True
         if self.counts["header"]:
@@ -153,7 +159,9 @@ def _untold_tsv(head: Head, examine: Examine) -> Findings:
 
     plain = examine(Reading("none", counts_fits=True))
     lines_are_rows = not plain.counts["damaged"]
-    if not plain.other_header and (doubt := _doubt_that_quotes_are_text(head, plain, lines_are_rows)):
+    if plain.other_header:
+        return plain
+    if doubt := _doubt_that_quotes_are_text(head, plain, lines_are_rows):
         if not lines_are_rows:  # Whoever answers with --quoting csv must know what that would join.
             _refuse_runs(examine(Reading("csv")))
         raise doubt
@@ -162,16 +170,18 @@ def _untold_tsv(head: Head, examine: Examine) -> Findings:
 
 def _doubt_that_quotes_are_text(head: Head, plain: Findings, lines_are_rows: bool) -> ConfigError | None:
     fits = plain.fits.confined() if lines_are_rows else plain.fits
+    strays = fits.count(c.FITS_NEITHER, c.FITS_BACKSLASH)
     if fits.count(c.FITS_BACKSLASH) > fits.count(c.FITS_CSV):
         if fits.count(c.FITS_BOTH, c.FITS_BACKSLASH) > fits.count(c.FITS_NEITHER, c.FITS_CSV):
             return _backslashes(fits, instead="none")
-    elif fits.count(c.FITS_BOTH, c.FITS_CSV) > (strays := fits.count(c.FITS_NEITHER, c.FITS_BACKSLASH)):
+    elif fits.count(c.FITS_BOTH, c.FITS_CSV) > strays:
         but = "none of them needs it"
         if strays:
             but = f"one on line {fits.first_line(c.FITS_NEITHER, c.FITS_BACKSLASH)} is not"
         line = fits.first_line(c.FITS_BOTH, c.FITS_CSV)
         return ConfigError(f"cells are quoted like a CSV's, as on line {line}, but {but}. {_CSV_OR_NONE}")
-    if header_line := head.header_line if head.is_quoted else plain.quoted_header_line:
+    header_line = head.header_line if head.is_quoted else plain.quoted_header_line
+    if header_line:
         return ConfigError(f"the header on line {header_line} is quoted, but the rows are not. {_CSV_OR_NONE}")
     return None
 
@@ -188,7 +198,8 @@ def _refuse_runs(found: Findings) -> None:
 
     Where the lines of real cells hold separators too, some look like rows by chance: each further line halves it.
     """
-    if not (run := found.longest_run):
+    run = found.longest_run
+    if not run:
         return
     if run >= c.LONG_RUN or max(2 ** (run - 1), found.counts["run"]) > found.counts["near run"]:
         raise ConfigError(

@@ -4,7 +4,7 @@ import codecs
 import contextlib
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 import pyarrow as pa
@@ -35,6 +35,11 @@ def _as_surrogates(error: Any) -> tuple[str, int]:
 
 
 codecs.register_error("tercet.surrogates", _as_surrogates)
+
+
+class TextHow(TypedDict):
+    encoding: str
+    compression: str | None
 
 
 class LineTooLong(InputError):
@@ -79,7 +84,8 @@ class _Utf8Stream:
                 target[size : size + count], self._pending = self._pending[:count], self._pending[count:]
                 size += count
             elif self.encoding == "utf-8":
-                if not (count := self._stream.readinto(target[size:])):
+                count = self._stream.readinto(target[size:])
+                if not count:
                     break
                 size += count
             else:
@@ -101,7 +107,8 @@ def _refuse_what_is_not_text(opening: bytes) -> None:
     if not opening:
         raise InputError("it is empty.")
     # A stray control character is text. A tenth of random bytes are controls, and half of UTF-16's.
-    if len(opening) - len(opening.translate(None, _CONTROLS)) > max(5, len(opening) // 20):
+    controls = len(opening) - len(opening.translate(None, _CONTROLS))
+    if controls > max(5, len(opening) // 20):
         raise InputError(
             "it is not text. Export a workbook as CSV, unpack any archive but gzip or zstd, name another format with "
             "--file-type, or give --encoding utf-16-le for UTF-16 that has no byte-order mark."
@@ -115,7 +122,7 @@ class Window:
     """
 
     def __init__(self, stream: _Utf8Stream, block_bytes: int, stored_bytes: int) -> None:
-        self.how = {"encoding": stream.encoding, "compression": stream.compression}
+        self.how = TextHow(encoding=stream.encoding, compression=stream.compression)
         self.data = np.empty(0, np.uint8)
         self.end = 0
         self.is_last = False

@@ -1,4 +1,4 @@
-"""What the Parquet and Arrow readers share."""
+"""Opens a columnar file, and checks what pyarrow decodes from it."""
 
 import contextlib
 import shutil
@@ -28,7 +28,9 @@ def seekable(file: File, kind: str) -> Iterator[pa.NativeFile]:
                 unpacked = stack.enter_context(tempfile.TemporaryFile())
                 shutil.copyfileobj(pa.CompressedInputStream(stored, codec), unpacked)
                 unpacked.seek(0)
-            yield pa.PythonFile(unpacked, "r") if codec else stored
+                yield pa.PythonFile(unpacked, "r")
+            else:
+                yield stored
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         if getattr(error, "errno", None) or isinstance(error, MemoryError):  # The machine's fault, not the file's.
             raise

@@ -1,0 +1,116 @@
+"""What `build` returned, as lines for a terminal."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+
+from pipeline.cli.common_lines import counted, labelled, note_lines, tally, warning_lines
+from pipeline.display import visible
+from pipeline.planning.dry_run import DryRun, InputPreview
+from pipeline.publishing.summary import Submission, Summary
+from transforms.errors import listing
+
+SHOWN_CHARACTERS = 70
+MAIN_REASONS = 3
+
+
+def summary_lines(summary: Summary) -> Iterator[str]:
+    yield from _outcome(summary)
+    yield from note_lines(summary["notes"])
+    yield from warning_lines(summary["skipped"], summary["warnings"])
+    yield from _next_steps(summary)
+
+
+def submission_lines(submission: Submission) -> Iterator[str]:
+    state = "The job is made, and is Beam's to start"
+    if "job" in submission:
+        state = f"Job {submission['job']} is submitted"
+    yield f"{state}. It publishes to {submission['out']} if the data passes the gates."
+
+
+def dry_run_lines(dry_run: DryRun) -> Iterator[str]:
+    for preview in dry_run["inputs"]:
+        yield f"{preview['name']}: {preview['file_type']}"
+        for title, detail in _details(preview):
+            yield f"  {title:<10} {detail}"
+    yield f"Columns: {', '.join(map(repr, dry_run['columns']))}"
+    yield from note_lines(dry_run["notes"])
+    yield from warning_lines(dry_run["skipped"])
+    yield "Dry run: nothing was written."
+
+
+def _outcome(summary: Summary) -> Iterator[str]:
+    counts, out = summary["counts"], _relative(summary["out"])
+    yield f"Wrote {counts['written']:,} of {counts['read']:,} rows to {out} in {summary['seconds']:.1f} s."
+    yield labelled("splits", tally(summary["splits"]))
+    if len(summary["splits"]) > 1:
+        yield labelled("overlap", f"{summary['overlap']:,} sources or references are in more than one split")
+    yield from _rejected(summary)
+    if counts["duplicates"]:
+        yield labelled("duplicates", f"{counts['duplicates']:,}")
+    yield labelled("truncated", f"{counts['truncated']:,}")
+    if summary["unknown"]:
+        share = 100 * summary["unknown"] / summary["tokens"]
+        yield labelled("unknown ids", f"{summary['unknown']:,} ({share:.2g}%)")
+    if summary["empty_hyp"]:
+        yield labelled("empty hyp", f"{summary['empty_hyp']:,}, kept")
+    yield labelled("shards", _shards(summary))
+    if summary["removed_inputs"]:
+        yield labelled("removed", listing(summary["removed_inputs"]))
+
+
+def _rejected(summary: Summary) -> Iterator[str]:
+    rejected = counted(summary["counts"]["rejected"], summary["reasons"])
+    if summary["rejects"]:
+        rejected += f", kept in {_relative(summary['rejects'])}"
+    yield labelled("rejected", rejected)
+    for reason in list(summary["reasons"])[:MAIN_REASONS]:
+        yield labelled("", f"  {reason}, such as: {summary['first_messages'][reason]}")
+
+
+def _shards(summary: Summary) -> str:
+    shards = summary["shards"]
+    built = f"{shards['built']:,} built"
+    if shards["built"]:
+        reasons = ", ".join(f"{reason}: {count:,}" for reason, count in summary["rebuilt"].items())
+        built += f" ({reasons})"
+    return f"{built}, {shards['reused']:,} reused"
+
+
+def _next_steps(summary: Summary) -> Iterator[str]:
+    rows = summary["splits"]
+    largest = max(rows, key=lambda name: rows[name])
+    out, split = json.dumps(_relative(summary["out"]), ensure_ascii=False), json.dumps(largest)
+    ways = [f"pipeline.open_dataset({out})[{split}]"]
+    if summary["output_type"] == "arrow":
+        ways.append(f"datasets.load_from_disk({out})[{split}]")
+    yield f"Report: {_relative(summary['report'])}"
+    yield f"Open it with {', or '.join(ways)}"
+
+
+def _details(preview: InputPreview) -> Iterator[tuple[str, str]]:
+    """A title and a text for each thing that there is to say about an input."""
+    mappings: dict[str, Mapping[str, object]] = {
+        "read as": preview["read_as"],
+        "aligned": preview["aligned_with"],
+        "fields": preview["columns"],
+        "constants": preview["constants"],
+    }
+    for title, values in mappings.items():
+        if values:
+            yield title, _assignments(values)
+    if preview["other_columns"]:
+        yield "also kept", ", ".join(map(repr, preview["other_columns"]))
+    if preview["split"]:
+        yield "split", preview["split"]
+    for place, row in enumerate(preview["rows"]):
+        yield f"row {place}", _assignments(row)
+
+
+def _assignments(values: Mapping[str, object]) -> str:
+    return ", ".join(f"{name}={visible(repr(value), SHOWN_CHARACTERS)}" for name, value in values.items())
+
+
+def _relative(url: str) -> str:
+    """A path under the working folder, without that folder."""
+    return url.removeprefix(os.path.join(os.getcwd(), ""))

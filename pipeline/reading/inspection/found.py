@@ -1,0 +1,72 @@
+"""What a lookup finds, and `inspect --json` prints."""
+
+from typing import Any, Literal, TypedDict
+
+from pipeline.format.manifest import InputEntry, SkippedEntry, TokenizerEntry
+from transforms.rows.rejects import Example
+from transforms.rows.statistics import Counts
+
+Row = dict[str, Any]  # By column.
+
+
+class Overview(TypedDict):
+    """The parts of a manifest that people ask about."""
+
+    out: str
+    recipe: dict[str, Any]
+    tokenizer: TokenizerEntry
+    columns: dict[str, str]
+    counts: Counts
+    reasons: dict[str, int]
+    overlap: int
+    inputs: list[InputEntry]
+    splits: dict[str, int]
+    totals: dict[str, int]  # This and the next two are those of `Stats`.
+    segments: dict[str, dict[str, int]]
+    pairs: dict[str, dict[str, int]]
+    skipped: list[SkippedEntry]
+    warnings: list[str]
+    notes: list[str]
+    report: str
+    failed_gates: list[str]
+    later_failure: str | None
+
+
+class Segment(TypedDict):
+    name: str
+    ids: list[int]
+    removed: int  # Ids that truncation took.
+    text: str | None
+    removed_text: str | None  # Known only if the texts were kept.
+
+
+class WrittenRecord(TypedDict):
+    status: Literal["written"]
+    split: str
+    index: int
+    origin_file: str | None
+    origin_row: int | None
+    segments: list[Segment]
+    undecoded: str | None  # Why the segments have no text.
+    row: Row
+
+
+class RejectedRecord(Example):
+    status: Literal["rejected"]
+
+
+class UnstoredRecord(TypedDict):
+    """One that is in neither the shards nor the rejects."""
+
+    status: Literal["duplicate", "unpublished", "absent"]
+    origin_file: str
+    origin_row: int
+
+
+Record = WrittenRecord | RejectedRecord | UnstoredRecord
+
+
+class Rejects(TypedDict):
+    count: int  # Of all that match, listed or not.
+    reasons: dict[str, int]
+    rejects: list[Example]  # With their records whole.

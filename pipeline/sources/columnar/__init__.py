@@ -1,0 +1,1 @@
+"""What the readers of Parquet and Arrow are built on."""

@@ -1,0 +1,37 @@
+"""Paths and URLs, and what they lead to."""
+
+import os
+
+
+def is_remote(url: str) -> bool:
+    return "://" in url and not url.startswith("file://")
+
+
+def absolute(path: str | os.PathLike[str], base: str = "") -> str:
+    """The URL that stores know a user's path by. A relative path starts from `base`."""
+    path = os.fspath(path)
+    if is_remote(path):
+        return path.rstrip("/")
+    path = os.path.expanduser(path.removeprefix("file://"))
+    if is_remote(base) and not os.path.isabs(path):
+        scheme, _, folder = base.partition("://")
+        return f"{scheme}://{os.path.normpath(os.path.join(folder, path))}"
+    # The system follows a link before it applies "..", and `abspath` does not.
+    before, dots, after = os.path.join(base, path, "").rpartition("/../")
+    if not dots:
+        return os.path.abspath(after)
+    return os.path.abspath(os.path.join(os.path.realpath(before + dots), after))
+
+
+def real(url: str) -> str:
+    """The URL with any local links followed."""
+    return url if is_remote(url) else os.path.realpath(url)
+
+
+def identity(url: str) -> object:
+    """Equal for all the paths that lead to one file, through symbolic links or hard ones."""
+    if is_remote(url):
+        return url
+    status = os.stat(url)
+    # Some file systems make their inode numbers up, so those count only where there are hard links.
+    return (status.st_dev, status.st_ino) if status.st_nlink > 1 else os.path.realpath(url)
