@@ -87,7 +87,7 @@ def test_tables_are_not_shared_between_releases_of_numpy(tmp_path, monkeypatch):
     monkeypatch.setenv("TERCET_CACHE", str(tmp_path))
     for release in ("2.3.5", "1.26.4"):
         monkeypatch.setattr("numpy.__version__", release)
-        assert cache.prepared("tables", "key", lambda release=release: release) == release
+        assert cache.cached_for_encoder("tables", "key", lambda release=release: release) == release
 
 
 # As if torch were not installed, which transformers remarks on as it is imported.
@@ -130,7 +130,7 @@ assert "transformers" in sys.modules
 def test_a_program_keeps_its_logging_and_environment(tmp_path, before, level):
     code = f"""
 import logging, os, pathlib, warnings
-from transforms.encoders.hf_library import load_auto
+from transforms.encoders.hf_auto_tokenizer import load_auto
 os.environ.pop("TRANSFORMERS_VERBOSITY", None)
 {before}
 settings = dict(os.environ), list(warnings.filters)

@@ -3,8 +3,8 @@
 from transforms.decode import decode_targets_and_predictions
 from transforms.encoders.base import Encoder
 from transforms.encoders.loading import load_encoder
-from transforms.encoders.options import SentencePieceOptions
 from transforms.encoders.sentencepiece_encoder import SentencePieceEncoder
+from transforms.encoders.sentencepiece_options import SentencePieceOptions
 from transforms.errors import ConfigError, GateError, TercetError
 from transforms.preprocessor import Preprocessor
 

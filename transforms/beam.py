@@ -5,7 +5,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any, cast
 
 import apache_beam as beam
+import pyarrow as pa
 from apache_beam.metrics import Metrics
+from apache_beam.typehints import with_input_types
+from apache_beam.typehints.typehints import is_consistent_with, normalize
 
 from transforms.elements import prepare_elements
 from transforms.encoders.loading import Tokenizer
@@ -18,9 +21,13 @@ from transforms.rows.statistics import Stats
 VALID, REJECTS = "valid", "rejects"
 NAMESPACE = "tercet"
 BATCH_ROWS = 4096
+BATCHES = beam.typehints.Union[pa.RecordBatch, pa.Table]
+ROWS = normalize(Mapping[Any, Any])
 IN_PROCESS_RUNNERS = ("DirectRunner", "FnApiRunner", "SwitchingDirectRunner", "BundleBasedDirectRunner")
 
 
+# None is admitted because Beam still calls elements optional after a `Filter` has taken the Nones out.
+@with_input_types(beam.typehints.Union[BATCHES, ROWS, None])
 class PrepareTriples(beam.PTransform):
     """Validates and tokenizes RecordBatches, or rows as dicts, into the outputs `.valid` and `.rejects`.
 
@@ -41,8 +48,22 @@ class PrepareTriples(beam.PTransform):
 
     def expand(self, elements: beam.PCollection) -> Any:
         tokenizer = self.tokenizer if runs_in_process(elements.pipeline) else self.tokenizer.portable()
-        prepare = _Prepare(self.recipe, tokenizer, self._chosen)
-        return elements | "Batch" >> batched() | "Prepare" >> beam.ParDo(prepare).with_outputs(REJECTS, main=VALID)
+        prepare = _PrepareFn(self.recipe, tokenizer, self._chosen)
+        output_type = _output_type(elements.element_type)
+        step = beam.ParDo(prepare).with_output_types(output_type).with_outputs(REJECTS, main=VALID)
+        outputs = elements | "Batch" >> batched() | "Prepare" >> step
+        for tag in (VALID, REJECTS):
+            outputs[tag].element_type = output_type
+        return outputs
+
+
+def _output_type(input_type: Any) -> Any:
+    """Never a union of the two forms, or Beam would refuse a next step that takes only the one that it will get."""
+    takes_batches = is_consistent_with(input_type, BATCHES)
+    takes_rows = is_consistent_with(input_type, ROWS)
+    if takes_batches == takes_rows:
+        return beam.typehints.Any
+    return pa.RecordBatch if takes_batches else beam.typehints.Dict[str, beam.typehints.Any]
 
 
 def runs_in_process(pipeline: beam.Pipeline) -> bool:
@@ -71,7 +92,7 @@ def batched() -> beam.PTransform:
     return beam.BatchElements(BATCH_ROWS, BATCH_ROWS, element_size_fn=size, record_metrics=False)
 
 
-class _Prepare(beam.DoFn):
+class _PrepareFn(beam.DoFn):
     def __init__(self, recipe: Recipe, tokenizer: Tokenizer, chosen: Mapping[str, str]) -> None:
         self._recipe, self._tokenizer, self._chosen = recipe, tokenizer, chosen
 

@@ -39,7 +39,7 @@ def folder() -> Path:
     return Path(os.environ.get("TERCET_CACHE") or Path(home, "tercet"))
 
 
-def prepared(name: str, key: object, make: Callable[[], T]) -> T:
+def cached_for_encoder(name: str, key: object, make: Callable[[], T]) -> T:
     """`cached`, for what the encoders work out from a tokenizer: a change to their code starts afresh."""
     here = Path(__file__).parent
     # Environments share the cache, and NumPy 1 cannot unpickle the arrays of NumPy 2.

@@ -12,10 +12,11 @@ import pyarrow.compute as pc
 from transforms.arrays.ragged import Ragged, arrow_of, numpy_of, strings_of
 from transforms.arrays.texts import plain
 from transforms.fields import candidates, fold
-from transforms.prepare import Prepared, Preparer
+from transforms.prepare import Preparer
 from transforms.recipe import Recipe
 from transforms.rows import statistics as stats
 from transforms.rows.columns import PROVENANCE, as_text, dataset_schema, map_columns, to_json
+from transforms.rows.prepared import Prepared
 from transforms.rows.python_values import column_of
 from transforms.rows.records import Origin, Records, slices
 from transforms.rows.rejects import as_json
@@ -90,7 +91,8 @@ def _without_provenance(batch: pa.RecordBatch) -> tuple[Records, Origin]:
     files, rows, lines, messages, kept = (given.get(name, pa.nulls(len(batch))) for name in PROVENANCE)
     rest = batch.drop_columns(list(given))
     damaged = np.flatnonzero(numpy_of(messages.is_valid()))
-    damage = dict(zip(damaged.tolist(), ((None, text) for text in messages.drop_null().to_pylist()), strict=True))
+    faults = messages.drop_null().to_pylist()
+    damage = {row: (None, message) for row, message in zip(damaged.tolist(), faults, strict=True)}
 
     def originals(chosen: np.ndarray) -> pa.Array:
         return pc.coalesce(kept.take(arrow_of(chosen)).cast(pa.large_binary()), as_json(rest, chosen))
@@ -104,17 +106,22 @@ def _prepare_rows(rows: list[Mapping[str, Any]], preparer: Preparer, chosen: Map
     recipe = preparer.recipe
     keys = _keys_of(rows[0], recipe, chosen)
     records = _as_records(rows, keys, recipe, chosen)
-    files, numbers = (column_of([row.get(name) for row in rows], None)[0] for name in (ORIGIN_FILE, ORIGIN_ROW))
+    files, _ = column_of([row.get(ORIGIN_FILE) for row in rows], None)
+    numbers, _ = column_of([row.get(ORIGIN_ROW) for row in rows], None)
     prepared = _prepare(records, Origin(as_text(plain(files)), numbers.cast(pa.int64())), preparer, chosen)
 
     valid, rejects = _with_split(prepared, preparer), prepared.rejects
     carried = map_columns(records.batch.schema, recipe, chosen).carried
     kept = [rows[place] for place in prepared.rows.tolist()]
-    values = [
-        [row.get(keys[carried[name][0]]) for row in kept] if name in carried else _python_values(valid[place])
-        for place, name in enumerate(prepared.valid.schema.names)
-    ]
-    values += [valid[SPLIT].to_pylist()] if recipe.split else []
+    values = []
+    for place, name in enumerate(prepared.valid.schema.names):
+        if name in carried:
+            key = keys[carried[name].position]
+            values.append([row.get(key) for row in kept])
+        else:
+            values.append(_python_values(valid[place]))
+    if recipe.split:
+        values.append(valid[SPLIT].to_pylist())
     names = valid.schema.names
     dicts = [dict(zip(names, row, strict=True)) for row in zip(*values, strict=True)]
     return Outputs(dicts, rejects.to_pylist() if rejects else [], stats.count(valid, rejects))
@@ -126,19 +133,20 @@ def _keys_of(row: Mapping[str, Any], recipe: Recipe, chosen: Mapping[str, str]) 
     found = candidates(list(map(str, keys)), chosen)
     wanted = (*recipe.texts, *recipe.labels, *chosen)
     keys += dict.fromkeys(chosen.get(name, name) for name in wanted if not found[name])
-    if (
-        recipe.split_by
-        and not found.get(fold(recipe.split_by))
-        and fold(recipe.split_by) not in map(fold, map(str, keys))
-    ):
-        keys.append(recipe.split_by)
+    if recipe.split_by:
+        is_field = found.get(fold(recipe.split_by))
+        is_key = any(fold(str(key)) == fold(recipe.split_by) for key in keys)
+        if not is_field and not is_key:
+            keys.append(recipe.split_by)
     return keys
 
 
 def _as_records(rows: list[Mapping[str, Any]], keys: list[Any], recipe: Recipe, chosen: Mapping[str, str]) -> Records:
     """Only fields and the column to split by are converted. The other columns hold their places with nulls."""
     names = list(map(str, keys))
-    roles = {place: field for field, places in candidates(names, chosen).items() for place in places}
+    roles: dict[int, str] = {}
+    for field, places in candidates(names, chosen).items():
+        roles |= dict.fromkeys(places, field)
     arrays, damage = [pa.nulls(len(rows))] * len(keys), dict[int, Any]()
     for place, key in enumerate(keys):
         if place in roles or fold(names[place]) == fold(recipe.split_by or ""):
@@ -147,10 +155,13 @@ def _as_records(rows: list[Mapping[str, Any]], keys: list[Any], recipe: Recipe, 
                 damage = wrong | damage
 
     def originals(places: np.ndarray) -> pa.Array:
-        texts = (to_json({str(key): value for key, value in rows[place].items()}) for place in places)
-        return Ragged.from_bytes([text.encode(errors="backslashreplace") for text in texts]).to_arrow()
+        return Ragged.from_bytes([_row_as_json(rows[place]) for place in places]).to_arrow()
 
     return Records(pa.RecordBatch.from_arrays(arrays, names), damage, None, originals)
+
+
+def _row_as_json(row: Mapping[str, Any]) -> bytes:
+    return to_json({str(key): value for key, value in row.items()}).encode(errors="backslashreplace")
 
 
 def _python_values(column: pa.Array) -> list[Any]:

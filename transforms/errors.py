@@ -1,6 +1,6 @@
 """Failures that a user can act on. Each carries the exit status that the command gives it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any
 
@@ -30,7 +30,7 @@ class GateError(TercetError):
 
     exit_status = 3
 
-    def __init__(self, message: str, summary: dict[str, Any] | None = None) -> None:
+    def __init__(self, message: str, summary: Mapping[str, Any] | None = None) -> None:
         super().__init__(message)
         self.summary = summary
 
@@ -44,7 +44,10 @@ def suggestion(wrong: str, known: Iterable[str]) -> str:
 
 def listing(names: Sequence[str], most: int = 5) -> str:
     """The first few names, and how many more there are."""
-    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+    shown = ", ".join(names[:most])
+    if len(names) > most:
+        return f"{shown} and {len(names) - most:,} more"
+    return shown
 
 
 def needs_extra(what: str, extra: str) -> ConfigError:

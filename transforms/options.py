@@ -95,13 +95,16 @@ def text(value: Any) -> str:
 
 
 def texts(value: Any) -> tuple[str, ...]:
-    return tuple(map(text, [value] if isinstance(value, str) or not isinstance(value, Iterable) else value))
+    if isinstance(value, str) or not isinstance(value, Iterable):
+        return (text(value),)
+    return tuple(map(text, value))
 
 
 def count(least: int) -> Parse:
     def parse(value: Any) -> int:
         whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
-        if not (whole or (isinstance(value, str) and value.isdecimal())) or not least <= int(value) < 2**31:
+        digits = isinstance(value, str) and value.isdecimal()
+        if not (whole or digits) or not least <= int(value) < 2**31:
             raise ValueError(f"expected a whole number from {least} to {2**31 - 1:,}, not {value!r}.")
         return int(value)
 
@@ -121,9 +124,10 @@ def fraction(value: Any) -> float:
 def pairs(value: Any) -> dict[str, Any]:
     """A mapping, or strings of the form KEY=VALUE. Keys that differ only in case would be one column or folder."""
     found: dict[str, tuple[str, Any]] = {}
-    for key, item in value.items() if isinstance(value, Mapping) else map(_pair, texts(value)):
-        pair = key, item
-        if found.setdefault(str(key).strip().casefold(), pair) != pair:
+    given = value.items() if isinstance(value, Mapping) else map(_pair, texts(value))
+    for key, item in given:
+        first = found.setdefault(str(key).strip().casefold(), (key, item))
+        if first != (key, item):
             raise ValueError(f"{key!r} is given twice.")
     return dict(found.values())
 

@@ -14,10 +14,12 @@ from transforms.encoders.base import Encoder
 from transforms.encoders.loading import Tokenizer
 from transforms.encoders.memo import TextMemo
 from transforms.fields import FORMAT_TEXTS, SCORES
-from transforms.layouts import id_columns
-from transforms.layouts.assemble import Assembled, Assembler, segment_tokenizer
+from transforms.layouts import LAYOUTS
+from transforms.layouts.assembler import Assembled
+from transforms.layouts.base import Request
 from transforms.recipe import MIXED, Recipe
 from transforms.rows.columns import Columns, as_text, carried_arrays, own_fields
+from transforms.rows.prepared import Prepared
 from transforms.rows.records import Origin, Records
 from transforms.rows.rejects import reject_batch
 from transforms.rows.splits import FORMAT_SEED, assign_formats, assign_splits, chained_hashes
@@ -25,7 +27,7 @@ from transforms.rows.validate import Checked, check
 
 
 @dataclass(slots=True)
-class Group:
+class FormatGroup:
     """The rows of a batch that share an input format."""
 
     input_format: str
@@ -41,22 +43,20 @@ class Group:
         return self.assembled.ids.get(column) or Ragged.from_matrix(np.empty((self.size, 0), np.int32))
 
 
-@dataclass(frozen=True)
-class Prepared:
-    valid: pa.RecordBatch
-    rejects: pa.RecordBatch | None
-    rows: np.ndarray  # Which records are in `valid`.
-    splits: np.ndarray | None  # For each of those, its place in the recipe's splits.
-    checked: Checked
-
-
 class Preparer:
     """A recipe with its encoder. Safe to share between threads."""
 
-    def __init__(self, recipe: Recipe, encoder: Encoder) -> None:
+    def __init__(self, recipe: Recipe, encoder: Encoder, later_opening: int | None = None) -> None:
+        """`later_opening` replaces the markers that open a row's second and later segments."""
         self.recipe, self.encoder = recipe, encoder
-        memo = TextMemo(segment_tokenizer(recipe, encoder))
-        self.assemblers = {name: Assembler(recipe, name, encoder, memo) for name in recipe.formats}
+        layout = LAYOUTS[recipe.layout]
+        adapted = layout.adapt_encoder(encoder)
+        memo = TextMemo(layout.text_tokenizer(adapted))
+        balanced = recipe.truncation == "balanced"
+        self.assemblers = {
+            name: layout.assembler(Request(name, adapted, memo, recipe.max_len, balanced, later_opening))
+            for name in recipe.formats
+        }
         self._own_columns = len(own_fields(recipe))
 
     def prepare(
@@ -66,7 +66,7 @@ class Preparer:
         batch = records.batch
         checked = check_records(records, columns, self.recipe)
         rows, groups = self.encode(checked, duplicates)
-        rows = np.arange(len(batch)) if rows is None else rows
+        rows = _listed(rows, checked)
         arrays = [*self._id_arrays(groups), *origin.columns(rows)]
         arrays += [arrow_of(checked.scores[name][rows]) for name in SCORES if name in self.recipe.labels]
         arrays += carried_arrays(batch, columns, list(schema)[self._own_columns :], rows)
@@ -74,57 +74,61 @@ class Preparer:
         splits = self._splits(batch, columns, checked)[rows] if self.recipe.split else None
         return Prepared(pa.RecordBatch.from_arrays(arrays, schema=schema), rejects, rows, splits, checked)
 
-    def encode(self, checked: Checked, duplicates: np.ndarray = NO_ROWS) -> tuple[np.ndarray | None, list[Group]]:
+    def encode(self, checked: Checked, duplicates: np.ndarray = NO_ROWS) -> tuple[np.ndarray | None, list[FormatGroup]]:
         """The rows to write (None for all) and their ids. Rows that must be rejected as too long join the verdicts."""
         rows = checked.verdicts.passed()
         if self.recipe.truncation == "reject":
             long = np.zeros(checked.verdicts.rows, bool)
-            for group in (groups := self._assemble(checked, rows)):
-                assembled = group.assembled
-                long[slice(None) if group.rows is None else group.rows] = (assembled.kept < assembled.full).any(axis=0)
+            groups = self._assemble(checked, rows)
+            for group in groups:
+                places = slice(None) if group.rows is None else group.rows
+                long[places] = (group.assembled.kept < group.assembled.full).any(axis=0)
             if not long.any() and not len(duplicates):
                 return rows, groups
             checked.verdicts.add("too_long", None, long)
             rows = checked.verdicts.passed()
         if len(duplicates):
-            rows = np.setdiff1d(np.arange(checked.verdicts.rows) if rows is None else rows, duplicates, True)
+            rows = np.setdiff1d(_listed(rows, checked), duplicates, assume_unique=True)
         return rows, self._assemble(checked, rows)
 
-    def _assemble(self, checked: Checked, rows: np.ndarray | None) -> list[Group]:
+    def _assemble(self, checked: Checked, rows: np.ndarray | None) -> list[FormatGroup]:
         texts = checked.texts
         if self.recipe.input_format != MIXED:
-            return [Group(name, rows, assemble(texts, rows)) for name, assemble in self.assemblers.items()]
-        rows = np.arange(checked.verdicts.rows) if rows is None else rows
-        allowed = np.array([np.all([checked.has(text) for text in FORMAT_TEXTS[name]], 0) for name in self.assemblers])
+            return [FormatGroup(name, rows, assemble(texts, rows)) for name, assemble in self.assemblers.items()]
+        rows = _listed(rows, checked)
+        allowed = np.array([_has_texts_of(name, checked) for name in self.assemblers])
         chosen = assign_formats(row_hashes(checked, self.recipe.texts, FORMAT_SEED), allowed)[rows]
         texts = {text: texts.get(text, texts["hyp"]) for text in self.recipe.texts}  # No row uses an absent one.
-        return [
-            Group(name, rows[chosen == index], assemble(texts, rows[chosen == index]))
-            for index, (name, assemble) in enumerate(self.assemblers.items())
-        ]
+        groups = []
+        for index, (name, assemble) in enumerate(self.assemblers.items()):
+            own_rows = rows[chosen == index]
+            groups.append(FormatGroup(name, own_rows, assemble(texts, own_rows)))
+        return groups
 
-    def ids(self, groups: list[Group]) -> dict[str, Ragged]:
+    def ids(self, groups: list[FormatGroup]) -> dict[str, Ragged]:
         """Each column of ids, in the order of the records."""
         if len(groups) == 1:
             return groups[0].assembled.ids
-        names = id_columns(self.recipe.layout, self.recipe.texts)
-        return {name: _in_order([group.ids(name) for group in groups], groups) for name in names}
+        columns = {}
+        for name in self.recipe.id_columns:
+            columns[name] = _in_order([group.ids(name) for group in groups], groups)
+        return columns
 
-    def input_formats(self, groups: list[Group]) -> pa.Array:
+    def input_formats(self, groups: list[FormatGroup]) -> pa.Array:
         places = np.repeat(np.arange(len(groups)), [group.size for group in groups])
         return strings_of([group.input_format for group in groups]).take(arrow_of(places[_order(groups)]))
 
-    def _id_arrays(self, groups: list[Group]) -> list[pa.Array]:
-        kept, full = (
-            _in_order([Ragged.from_matrix(lengths.T.astype(np.int32, order="C")) for lengths in matrices], groups)
-            for matrices in zip(*((group.assembled.kept, group.assembled.full) for group in groups), strict=True)
-        )
+    def _id_arrays(self, groups: list[FormatGroup]) -> list[pa.Array]:
+        kept = _in_order([_by_row(group.assembled.kept) for group in groups], groups)
+        full = _in_order([_by_row(group.assembled.full) for group in groups], groups)
         order = _order(groups)
         lengths = np.concatenate([group.assembled.kept.sum(axis=0, dtype=np.int32) for group in groups])[order]
         whole = np.concatenate([group.assembled.full.sum(axis=0) for group in groups])[order]
         arrays = [ids.to_arrow() for ids in self.ids(groups).values()]
         arrays += [arrow_of(lengths), kept.to_arrow(), full.to_arrow(), arrow_of(lengths < whole)]
-        return [*arrays, self.input_formats(groups)] if self.recipe.input_format == MIXED else arrays
+        if self.recipe.input_format == MIXED:
+            arrays.append(self.input_formats(groups))
+        return arrays
 
     def _splits(self, batch: pa.RecordBatch, columns: Columns, checked: Checked) -> np.ndarray:
         """By the first that a row has: its value of `split_by`, its source, its reference."""
@@ -136,7 +140,8 @@ class Preparer:
         hashes, settled = np.zeros(len(batch), np.uint64), np.zeros(len(batch), bool)
         for texts, present in keys:
             if not settled.all():
-                hashes, settled = np.where(settled, hashes, texts.hashes()), settled | present
+                hashes = np.where(settled, hashes, texts.hashes())
+                settled = settled | present
         return assign_splits(hashes, self.recipe.split)
 
 
@@ -165,11 +170,24 @@ def row_hashes(checked: Checked, texts: tuple[str, ...], seed: int, more: Sequen
     return chained_hashes([*present, *((values, None) for values in more)], seed)
 
 
-def _order(groups: list[Group]) -> np.ndarray | slice:
+def _listed(rows: np.ndarray | None, checked: Checked) -> np.ndarray:
+    """These rows, where None stands for all."""
+    return np.arange(checked.verdicts.rows) if rows is None else rows
+
+
+def _has_texts_of(input_format: str, checked: Checked) -> np.ndarray:
+    return np.all([checked.has(text) for text in FORMAT_TEXTS[input_format]], axis=0)
+
+
+def _by_row(segment_lengths: np.ndarray) -> Ragged:
+    return Ragged.from_matrix(segment_lengths.T.astype(np.int32, order="C"))
+
+
+def _order(groups: list[FormatGroup]) -> np.ndarray | slice:
     """What puts the groups' rows, laid end to end, back in the order of the records."""
     return np.argsort(np.concatenate([group.rows for group in groups])) if len(groups) > 1 else slice(None)
 
 
-def _in_order(parts: list[Ragged], groups: list[Group]) -> Ragged:
+def _in_order(parts: list[Ragged], groups: list[FormatGroup]) -> Ragged:
     order = _order(groups)
     return parts[0] if isinstance(order, slice) else Ragged.concatenate(parts).take(order)

@@ -8,12 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from transforms.arrays.frame import Frame
 from transforms.arrays.ragged import Ragged
 from transforms.arrays.texts import plain
 from transforms.encoders.base import Encoder
 from transforms.fields import SCORES
-from transforms.layouts import LAYOUTS
 from transforms.prepare import Preparer
 from transforms.recipe import MIXED, Recipe
 from transforms.rows.python_values import column_of
@@ -42,11 +40,18 @@ class Preprocessor:
         feature: str | None = None,
         level: str | None = None,
     ) -> None:
-        options = {"max_len": max_len, "mode": mode, "layout": layout, "truncation": truncation, "engine": engine}
-        options |= {"feature": feature, "level": level, "input_format": getattr(input_format, "value", input_format)}
-        self.recipe = Recipe.of(
-            {**options, "tokenizer": tokenizer.name if isinstance(tokenizer, Encoder) else tokenizer}
-        )
+        options = {
+            "tokenizer": tokenizer.name if isinstance(tokenizer, Encoder) else tokenizer,
+            "max_len": max_len,
+            "input_format": _format_name(input_format),
+            "mode": mode,
+            "layout": layout,
+            "truncation": truncation,
+            "engine": engine,
+            "feature": feature,
+            "level": level,
+        }
+        self.recipe = Recipe.of(options)
         if isinstance(tokenizer, Encoder):
             self.encoder = tokenizer
         else:
@@ -67,7 +72,7 @@ class Preprocessor:
         return self.recipe.input_format
 
     def change_input_format(self, input_format: str) -> None:
-        recipe = dataclasses.replace(self.recipe, input_format=getattr(input_format, "value", input_format))
+        recipe = dataclasses.replace(self.recipe, input_format=_format_name(input_format))
         self._preparer(recipe)
         self.recipe = recipe
 
@@ -78,7 +83,8 @@ class Preprocessor:
         fields, damage = {}, dict[int, Any]()
         for name, column in values.items():
             array, wrong = column_of(column, name)
-            fields[name], damage = plain(array), wrong | damage
+            fields[name] = plain(array)
+            damage = wrong | damage
         checked = check(fields, recipe, damage, allow_blank=True)
         preparer = self._preparer(recipe)
         _, groups = preparer.encode(checked)
@@ -94,12 +100,7 @@ class Preprocessor:
 
     def _preparer(self, recipe: Recipe) -> Preparer:
         if recipe.input_format not in self._preparers:
-            self._preparers[recipe.input_format] = preparer = Preparer(recipe, self.encoder)
-            if self.eos_token_id is not None and LAYOUTS[recipe.layout].joint and not LAYOUTS[recipe.layout].labels:
-                for assembler in preparer.assemblers.values():
-                    first, *later = assembler.frame.markers
-                    later = [((self.eos_token_id,) * len(opening), closing) for opening, closing in later]
-                    assembler.frame = Frame((first, *later))
+            self._preparers[recipe.input_format] = Preparer(recipe, self.encoder, later_opening=self.eos_token_id)
         return self._preparers[recipe.input_format]
 
     def _padded(self, ids: Ragged) -> np.ndarray:
@@ -108,6 +109,11 @@ class Preprocessor:
         if self.pad_token_id is None and matrix.size != lengths.sum():
             raise ValueError(f"{self.encoder.name} has no padding token. Give one as pad_token_id.")
         return ids.pad_into(matrix, self.pad_token_id or 0).astype(np.int64)
+
+
+def _format_name(input_format: Any) -> Any:
+    """modelscope gives its formats as members of an enum."""
+    return getattr(input_format, "value", input_format)
 
 
 def _field_lists(example: Mapping[str, Any], recipe: Recipe) -> dict[str, list[Any]]:
@@ -127,5 +133,8 @@ def _field_lists(example: Mapping[str, Any], recipe: Recipe) -> dict[str, list[A
 
 def _as_list(value: Any) -> list[Any]:
     if not isinstance(value, str | list):
-        value = next((getattr(value, name)() for name in ("to_pylist", "tolist") if hasattr(value, name)), value)
+        if hasattr(value, "to_pylist"):
+            value = value.to_pylist()
+        elif hasattr(value, "tolist"):
+            value = value.tolist()
     return list(value) if isinstance(value, list | tuple) else [value]

@@ -1,18 +1,38 @@
 """The options that decide what a row becomes."""
 
+import math
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
-from transforms.encoders.legacy_metadata import LEVELS
 from transforms.encoders.loading import ENGINES, Tokenizer, find_tokenizer
+from transforms.encoders.ludwig_metadata import LEVELS
 from transforms.errors import ConfigError
 from transforms.fields import FORMAT_TEXTS, MODE_LABELS
 from transforms.layouts import LAYOUTS
-from transforms.options import Declared, choice, count, flag, option, text
-from transforms.rows.splits import parse_fractions
+from transforms.options import Declared, choice, count, flag, fraction, option, pairs, text
 
 MIXED = "mixed"
+
+
+def split_name(value: Any) -> str:
+    # `datasets` sets the pattern and reserves "all"; the rejects have a folder beside the splits.
+    if not isinstance(value, str) or not re.fullmatch(r"[A-Za-z0-9]\w{0,99}", value, re.ASCII):
+        raise ValueError(f"a split's name must be letters, digits and underscores, not {value!r}.")
+    if value.lower() in ("all", "rejects"):
+        raise ValueError(f"a split cannot be called {value!r}.")
+    return value
+
+
+def parse_fractions(value: Any) -> dict[str, float]:
+    if isinstance(value, str) and "=" not in value:
+        raise ValueError(f"expected shares by name, such as train=0.9,validation=0.1, not {value!r}.")
+    given = pairs(value.split(",") if isinstance(value, str) else value)
+    shares = {split_name(name): fraction(share) for name, share in given.items()}
+    if shares and not math.isclose(sum(shares.values()), 1, abs_tol=1e-6):
+        raise ValueError(f"the shares add up to {sum(shares.values()):g}, not to 1.")
+    return shares
 
 
 @dataclass(frozen=True)
@@ -72,12 +92,19 @@ class Recipe(Declared):
     @property
     def required(self) -> tuple[str, ...]:
         """The fields without which an input cannot be used."""
-        return (*(("hyp",) if self.input_format == MIXED else self.texts), *self.labels)
+        texts = ("hyp",) if self.input_format == MIXED else self.texts
+        return (*texts, *self.labels)
+
+    @property
+    def id_columns(self) -> list[str]:
+        return LAYOUTS[self.layout].id_columns(self.texts)
 
     def find_tokenizer(self) -> Tokenizer:
         layout = LAYOUTS[self.layout]
-        found = find_tokenizer(self.tokenizer, self.engine, self.feature, self.level, True, layout.engine)
-        return replace(found, as_metricx=layout.as_metricx)
+        found = find_tokenizer(
+            self.tokenizer, self.engine, self.feature, self.level, for_model=True, preferred_engine=layout.engine
+        )
+        return layout.adapt_tokenizer(found)
 
     def to_dict(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.names()}

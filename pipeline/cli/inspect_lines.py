@@ -7,17 +7,13 @@ from pipeline.display import percent, visible
 from pipeline.reading.inspection.found import Overview, Record, Rejects, WrittenRecord
 from transforms.errors import listing
 from transforms.fields import TEXTS
-from transforms.layouts import id_columns
+from transforms.layouts import LAYOUTS
 from transforms.rows.rejects import Example
 
 RECORD_CHARACTERS = 300
 # What the lines about a row's segments and origin already say.
-TOLD = {
-    *id_columns("unite", TEXTS),
-    *id_columns("separate", TEXTS),
-    *TEXTS,
-    *("length", "segment_lengths", "full_lengths", "truncated", "origin_file", "origin_row"),
-}
+TOLD = {*TEXTS, "length", "segment_lengths", "full_lengths", "truncated", "origin_file", "origin_row"}
+TOLD.update(*(layout.id_columns(TEXTS) for layout in LAYOUTS.values()))
 NOT_WRITTEN = {
     "duplicate": "is a duplicate: an earlier record has the same texts and labels, so --dedupe left it out.",
     "unpublished": "was not rejected. Its build failed a gate, so no rows were published.",

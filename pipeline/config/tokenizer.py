@@ -6,7 +6,7 @@ import os
 from pipeline.format.manifest import Manifest, TokenizerEntry
 from pipeline.storage import absolute, is_remote, store_for
 from transforms.encoders.base import Encoder
-from transforms.encoders.hub import tokenizer_files
+from transforms.encoders.hf_files import tokenizer_files
 from transforms.encoders.loading import Tokenizer
 from transforms.errors import ConfigError
 from transforms.lazy import temporary_folder

@@ -15,9 +15,9 @@ from transforms.recipe import Recipe
 def make_header(recipe: Recipe, settings: Settings, tokenizer: Tokenizer, request: str) -> Header:
     """Raises `ConfigError` if the tokenizer cannot serve the recipe."""
     preparer = preparer_for(recipe, tokenizer)
+    layout = LAYOUTS[recipe.layout]
     notes = [tokenizer.note] if tokenizer.note else []
-    if (fixed := preparer.encoder.fixed_rows) and not LAYOUTS[recipe.layout].joint:
-        notes.append(f"Rows are cut and padded to the feature's max_sequence_length, {fixed.width}, not to --max-len.")
+    notes += layout.notes(preparer.encoder)
     return Header(
         format=FORMAT,
         format_version=FORMAT_VERSION,
@@ -26,6 +26,6 @@ def make_header(recipe: Recipe, settings: Settings, tokenizer: Tokenizer, reques
         request=request,
         recipe=recipe.to_dict() | {"output_type": settings.output_type, "dedupe": settings.dedupe},
         tokenizer=describe(tokenizer, preparer.encoder),
-        segments={name: list(assembler.segments) for name, assembler in preparer.assemblers.items()},
+        segments={name: list(layout.segments[name]) for name in recipe.formats},
         notes=notes,
     )

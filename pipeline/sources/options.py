@@ -9,7 +9,7 @@ from pipeline.sources.file_types.registry import TABLE_TYPES
 from pipeline.sources.source import QUOTINGS, Constant
 from transforms.fields import parse_columns
 from transforms.options import Declared, choice, option, pairs, text, texts
-from transforms.rows.splits import split_name
+from transforms.recipe import split_name
 
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";"}
 

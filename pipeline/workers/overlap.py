@@ -8,7 +8,7 @@ import xxhash
 from pipeline.format.receipts import StagedFile
 from pipeline.storage import Entry
 from pipeline.workers.hash_files import by_range
-from transforms.prepare import Prepared
+from transforms.rows.prepared import Prepared
 
 KIND = "texts"
 

@@ -18,9 +18,9 @@ from pipeline.workers.shard_writer import Rows, ShardWriter, Staged, StagedInput
 from pipeline.workers.unit_stream import UnitStream, run_tasks
 from transforms.arrays.ragged import NO_ROWS, arrow_of
 from transforms.errors import ConfigError
-from transforms.prepare import Prepared
 from transforms.recipe import Recipe
 from transforms.rows import statistics
+from transforms.rows.prepared import Prepared
 from transforms.rows.splits import DEFAULT_SPLIT
 
 _task_key = attrgetter("key")
@@ -59,7 +59,8 @@ class _Shards(UnitStream):
         if prepared.rejects:
             by_folder[REJECTS] = prepared.rejects
         text_hashes = overlap.records(prepared, splits) if len(self.outline.splits) > 1 else []
-        return batch.piece, Rows(by_folder, statistics.measure(prepared, preparer), text_hashes)
+        figures = statistics.measure(prepared, preparer.recipe, preparer.encoder.unknown_id)
+        return batch.piece, Rows(by_folder, figures, text_hashes)
 
     def write(self, result: tuple[int, Rows]) -> None:
         self._writer.write(*result)

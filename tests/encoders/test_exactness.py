@@ -14,7 +14,7 @@ from transformers import AutoTokenizer
 from tests.encoders.material import MISTRAL, library_ids, model_file, odd_texts, seeded_texts, tie_texts, train
 from tests.support import BERT, GPT2, T5, XLMR, triples
 from transforms import SentencePieceEncoder, SentencePieceOptions, load_encoder
-from transforms.encoders import spm
+from transforms.encoders import sentencepiece_model
 
 encoder_for = functools.cache(load_encoder)
 LONG_TEXTS = ["面包店" * 900, "面包店" * 7000, "a" * 20_000, "ﷺ" * 3000, "rain falls .... " * 9000, "e\u0301" * 9000]
@@ -89,8 +89,8 @@ def test_every_character_alone_and_after_a_mapped_one():
 @pytest.mark.parametrize("engine", ["sentencepiece", "transformers"])
 def test_ordinary_text_never_loads_the_library(name, engine, monkeypatch):
     encoder_for(name, engine)
-    monkeypatch.setattr(spm, "_load", None)
-    monkeypatch.setattr("transforms.encoders.hf_engine._load_backend", None)
+    monkeypatch.setattr(sentencepiece_model, "_load", None)
+    monkeypatch.setattr("transforms.encoders.hf_engines._load_backend", None)
     texts = [row["hyp"] for row in triples(50)] + tie_texts() + ["cafe\u0301 <unk> ｶﾞ 面包店，", ""]
     assert len(load_encoder(name, engine).encode(texts)) == len(texts)
 

@@ -193,7 +193,7 @@ def test_offline_a_whole_cached_model_loads_and_a_partial_one_is_refused(tmp_pat
     repo = model_file(T5).parents[2]
     copy = shutil.copytree(repo, tmp_path / "hub" / repo.name, ignore=shutil.ignore_patterns("blobs", "*.safetensors"))
     offline = {"HF_HUB_CACHE": str(copy.parent), "HF_HUB_OFFLINE": "1"}
-    code = f"import transforms.encoders.hub as hub; hub.cached = lambda *given: given[-1](); load_encoder({T5!r})"
+    code = f"import transforms.encoders.hf_files as hub; hub.cached = lambda *given: given[-1](); load_encoder({T5!r})"
     modules_after(code, **offline)
     (copy / model_file(T5).relative_to(repo)).unlink()
     with pytest.raises(AssertionError, match="may hold only part"):

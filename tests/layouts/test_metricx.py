@@ -12,7 +12,7 @@ from pipeline import build
 from tests.encoders.material import FRAGMENTS, model_file, t5_folder, train
 from tests.support import T5, read_split, triples, write_parquet
 from transforms import Preprocessor, load_encoder
-from transforms.encoders.model_proto import parse_model
+from transforms.encoders.sentencepiece_proto import parse_model
 
 PATTERNS = {
     ("metricx23", "src"): "candidate: {hyp} source: {src}",
@@ -127,6 +127,6 @@ def test_every_way_to_name_the_tokenizer(bare, tmp_path):
 
 
 def test_ordinary_rows_stay_in_the_kernel(bare, monkeypatch):
-    monkeypatch.setattr("transforms.encoders.hf_engine._load_backend", None)
+    monkeypatch.setattr("transforms.encoders.hf_engines._load_backend", None)
     rows = [row | {"ref": row["ref"] + " ", "hyp": "cafe\u0301 <unk> ------- "} for row in triples(50)]
     assert ids_of(bare, rows) == expected_ids(converted(model_file(T5)), rows)

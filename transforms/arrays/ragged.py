@@ -168,7 +168,11 @@ def _openings(needles: tuple[str, ...]) -> dict[int, np.ndarray]:
     """For each first byte of a needle, a mask of the bytes that can come next."""
     openings: dict[int, np.ndarray] = {}
     for needle in map(str.encode, needles):
-        openings.setdefault(needle[0], np.zeros(256, bool))[needle[1] if needle[1:] else slice(None)] = True
+        seconds = openings.setdefault(needle[0], np.zeros(256, bool))
+        if len(needle) > 1:
+            seconds[needle[1]] = True
+        else:
+            seconds[:] = True
     return openings
 
 

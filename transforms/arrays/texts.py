@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from transforms.arrays.ragged import Ragged, repeat_text
+from transforms.arrays.ragged import NO_ROWS, Ragged, repeat_text
 from transforms.native.kernels.constants import NOT_UTF8
 from transforms.native.loader import kernels
 
@@ -44,7 +44,7 @@ def inspect(texts: Ragged) -> np.ndarray | None:
 
 def not_utf8(texts: Ragged) -> np.ndarray:
     findings = inspect(texts)
-    return np.flatnonzero([] if findings is None else findings == NOT_UTF8)
+    return NO_ROWS if findings is None else np.flatnonzero(findings == NOT_UTF8)
 
 
 def text_chunks(texts: Sequence[str | None] | pa.Array | pa.ChunkedArray, fill: str | None = None) -> Iterator[Ragged]:

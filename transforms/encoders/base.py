@@ -1,12 +1,11 @@
 """The one interface of all encoders."""
 
-import dataclasses
 import functools
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -14,9 +13,6 @@ import pyarrow as pa
 from transforms.arrays.frame import Frame, Ids
 from transforms.arrays.ragged import Ragged
 from transforms.arrays.texts import text_chunks
-
-if TYPE_CHECKING:
-    from transforms.encoders.loading import Tokenizer
 
 
 @dataclass(frozen=True)
@@ -44,6 +40,16 @@ class FixedRows:
     on_left: bool
 
 
+class EncoderSource(Protocol):
+    """The files that an encoder was loaded from, as `loading.Tokenizer` holds them."""
+
+    def load(self) -> "Encoder": ...
+
+    def portable(self) -> "EncoderSource": ...
+
+    def for_metricx(self) -> "EncoderSource": ...
+
+
 class Encoder(ABC):
     """Text to ids and back. Safe to share between threads."""
 
@@ -54,7 +60,7 @@ class Encoder(ABC):
     special_tokens: Mapping[int, str]  # By id. Decoding skips them.
     template: Template | None  # None if it has no markers for layouts to use.
     frame: Frame  # What `encode` puts around a text.
-    source: "Tokenizer | None" = None  # The files it was loaded from.
+    source: EncoderSource | None = None
     fixed_rows: FixedRows | None = None
     splits_at_spaces = False  # Whether the ids of "A B" are always those of "A" followed by those of " B".
     trailing_space_id: int | None = None  # The exception: the id that a space adds at the very end of a text.
@@ -79,12 +85,18 @@ class Encoder(ABC):
         """The text of each row of ids, given as lists, Arrow lists, or a NumPy or torch matrix."""
         return [self._decode_row(row, keep_special) for row in as_lists(rows)]
 
+    @property
+    def marker_count(self) -> int:
+        """How many ids `encode` puts around a text."""
+        return int(self.frame.sizes[0, 0])
+
     @functools.cached_property
     def for_metricx(self) -> "Encoder":
         """This tokenizer as MetricX's release of transformers runs it."""
-        if not self.source or self.source.kind != "hf" or self.source.as_metricx:
+        if self.source is None:
             return self
-        return dataclasses.replace(self.source, as_metricx=True).load()
+        source = self.source.for_metricx()
+        return self if source is self.source else source.load()
 
     def __reduce__(self) -> tuple[Any, ...]:
         assert self.source is not None
@@ -97,9 +109,20 @@ class Encoder(ABC):
             raise ValueError(f"id {strays[0]} is not in the vocabulary of {self.name}, which has {self.vocab_size}")
         if not keep_special:
             return self._detokenize([token for token in ids if token not in special])
-        runs = itertools.groupby(ids, special.__contains__)
-        return " ".join("".join(map(special.__getitem__, run)) if is_special else self._detokenize(list(run))
-                        for is_special, run in runs)  # fmt: skip
+        return self._detokenize_around(ids, special, "", self._detokenize)
+
+    @staticmethod
+    def _detokenize_around(
+        ids: list[int], whole: Mapping[int, str], joiner: str, detokenize: Callable[[list[int]], str]
+    ) -> str:
+        """Spell out the `whole` tokens, with `joiner` between neighbours, and detokenize the runs of other ids."""
+        parts = []
+        for is_whole, run in itertools.groupby(ids, whole.__contains__):
+            if is_whole:
+                parts.append(joiner.join(whole[token] for token in run))
+            else:
+                parts.append(detokenize(list(run)))
+        return " ".join(parts)
 
 
 def as_lists(rows: Iterable[Any]) -> list[list[int]]:
@@ -108,4 +131,4 @@ def as_lists(rows: Iterable[Any]) -> list[list[int]]:
     lists = [row.tolist() if hasattr(row, "tolist") else row for row in rows]
     if any(np.ndim(row) != 1 for row in lists):
         raise ValueError("expected a matrix of ids: one row of ids for each text")
-    return [[int(token) for token in row] for row in lists]
+    return [list(map(int, row)) for row in lists]

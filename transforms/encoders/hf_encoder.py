@@ -1,14 +1,12 @@
 """The encoder for a hub model or model folder, with either engine."""
 
-import itertools
-
 from transforms.arrays.frame import Frame
 from transforms.arrays.ragged import Ragged
 from transforms.encoders.base import Encoder
-from transforms.encoders.hf_engine import PythonEngine, TokenizersEngine
+from transforms.encoders.hf_engines import PythonEngine, TokenizersEngine
 from transforms.encoders.hf_model import HfModel
-from transforms.encoders.splitting import around_tokens
-from transforms.encoders.spm import Renumbering, SentencePieceModel
+from transforms.encoders.in_parts import around_tokens
+from transforms.encoders.sentencepiece_model import Renumbering, SentencePieceModel
 
 
 class HfEncoder(Encoder):
@@ -17,10 +15,13 @@ class HfEncoder(Encoder):
     def __init__(self, model: HfModel, model_file: str | None) -> None:
         facts = model.facts
         self.name, self.vocab_size, self.special_tokens = model.name, facts.vocab_size, facts.special
-        self.unknown_id, self.pad_id = facts.unknown[1] if facts.unknown else None, facts.pad_id
+        self.unknown_id = facts.unknown.id if facts.unknown else None
+        self.pad_id = facts.pad_id
         self.template, self.frame = facts.template, Frame((facts.template.single,))
         self.max_length = facts.max_length
-        whole = dict([facts.unknown]) if facts.unknown and facts.literal_unknown else {}
+        whole = {}
+        if facts.unknown and facts.literal_unknown:
+            whole[facts.unknown.text] = facts.unknown.id
         self._added: dict[int, str] = {}
         self._engine: SentencePieceModel | TokenizersEngine | PythonEngine
         if model_file:
@@ -38,8 +39,4 @@ class HfEncoder(Encoder):
         return self._tokenize(texts)
 
     def _detokenize(self, ids: list[int]) -> str:
-        runs = itertools.groupby(ids, self._added.__contains__)
-        return " ".join(
-            " ".join(map(self._added.__getitem__, run)) if is_added else self._engine.detokenize(list(run))
-            for is_added, run in runs
-        )
+        return self._detokenize_around(ids, self._added, " ", self._engine.detokenize)

@@ -4,12 +4,12 @@ import importlib.metadata
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from transforms.cache import prepared
+from transforms.cache import cached_for_encoder
 from transforms.encoders.base import Template
-from transforms.encoders.hf_library import load_auto, silence
-from transforms.encoders.hf_pipeline import (
+from transforms.encoders.hf_auto_tokenizer import load_auto, silence
+from transforms.encoders.hf_definition import (
     MODEL_FILES,
     T5_CLASS,
     XLMR_CLASS,
@@ -30,12 +30,17 @@ PLAIN_TOKENS |= {"unk_token": "<unk>", "pad_token": "<pad>", "mask_token": "<mas
 NO_LIMIT = 2**31 - 1
 
 
+class Token(NamedTuple):
+    text: str
+    id: int
+
+
 @dataclass(frozen=True)
 class ModelFacts:
     template: Template
     special: Mapping[int, str]
     added: Mapping[str, int]  # Ordinary tokens that are kept whole.
-    unknown: tuple[str, int] | None
+    unknown: Token | None
     literal_unknown: bool  # Whether its name in a text stands for it; not if it is also a marker, as in GPT-2.
     pad_id: int | None
     vocab_size: int
@@ -46,7 +51,9 @@ class ModelFacts:
     @property
     def markers(self) -> frozenset[int]:
         """Ids that no text may produce."""
-        return frozenset(self.special) - ({self.unknown[1]} if self.unknown and self.literal_unknown else set())
+        if self.unknown and self.literal_unknown:
+            return frozenset(self.special) - {self.unknown.id}
+        return frozenset(self.special)
 
 
 class HfModel:
@@ -57,11 +64,11 @@ class HfModel:
         self.key = (content_key, as_metricx, *map(importlib.metadata.version, ["transformers", "tokenizers"]))
         self.auto = once(lambda: load_auto(files, name))
         self._described = once(self._describe)
-        self.facts = prepared("facts", self.key, lambda: self._described()[0])
+        self.facts = cached_for_encoder("facts", self.key, lambda: self._described()[0])
 
     def definition(self) -> Definition:
         """The tokenizer.json of the pipeline to run."""
-        return json.loads(prepared("definition", self.key, lambda: self._described()[1]))
+        return json.loads(cached_for_encoder("definition", self.key, lambda: self._described()[1]))
 
     def vocabulary(self) -> dict[str, int]:
         if not self.facts.has_definition:
@@ -129,22 +136,25 @@ def _facts_of_definition(definition: Mapping[str, Any], settings: Mapping[str, A
     # A two-word model shows where the markers go, without the time it takes to load the real one.
     toy = {"type": "WordLevel", "vocab": {"a": 0, "b": 1}, "unk_token": "a"}
     probe = Tokenizer.from_str(json.dumps({"model": toy, "post_processor": definition.get("post_processor")}))
-    template = _template(*((row.ids, row.special_tokens_mask) for row in (probe.encode("a"), probe.encode("a", "b"))))
+    single, pair = probe.encode("a"), probe.encode("a", "b")
+    template = _template((single.ids, single.special_tokens_mask), (pair.ids, pair.special_tokens_mask))
     model, added = definition["model"], definition["added_tokens"]
     special = {token["id"]: token["content"] for token in added if token["special"]}
     unknown = None
     if model.get("unk_id") is not None:
-        unknown = model["vocab"][model["unk_id"]][0], model["unk_id"]
+        unknown = Token(model["vocab"][model["unk_id"]][0], model["unk_id"])
     elif model.get("unk_token") in model["vocab"]:
-        unknown = model["unk_token"], model["vocab"][model["unk_token"]]
+        unknown = Token(model["unk_token"], model["vocab"][model["unk_token"]])
     markers = {*template.opening, *template.separator, *template.closing, *template.single[0], *template.single[1]}
     pads = [token_id for token_id, token in special.items() if token in ("<pad>", "[PAD]")]
+    if unknown:
+        special[unknown.id] = unknown.text
     return ModelFacts(
         template=template,
-        special=special | ({unknown[1]: unknown[0]} if unknown else {}),
+        special=special,
         added={token["content"]: token["id"] for token in added if not token["special"]},
         unknown=unknown,
-        literal_unknown=unknown is not None and unknown[1] not in markers,
+        literal_unknown=unknown is not None and unknown.id not in markers,
         pad_id=(definition.get("padding") or {}).get("pad_id", next(iter(pads), None)),
         vocab_size=max([len(model["vocab"]), *(token["id"] + 1 for token in added)]),
         max_length=min(int(settings.get("model_max_length", NO_LIMIT)), NO_LIMIT),
@@ -154,7 +164,10 @@ def _facts_of_definition(definition: Mapping[str, Any], settings: Mapping[str, A
 
 
 def _facts_of_auto(auto: Any, definition: Mapping[str, Any]) -> ModelFacts:
-    rows = (auto(*texts, return_special_tokens_mask=True) for texts in (["a"], ["a", "b"]))
+    def encoded(*texts: str) -> tuple[Sequence[int], Sequence[int]]:
+        row = auto(*texts, return_special_tokens_mask=True)
+        return row["input_ids"], row["special_tokens_mask"]
+
     added = auto.added_tokens_decoder
     special = {token_id: token.content for token_id, token in added.items() if token.special}
     special |= dict(zip(auto.all_special_ids, auto.all_special_tokens, strict=True))
@@ -164,10 +177,10 @@ def _facts_of_auto(auto: Any, definition: Mapping[str, Any]) -> ModelFacts:
         special = {token_id: token for token_id, token in special.items() if token_id not in gone}
     other_roles = {token for role, token in auto.special_tokens_map.items() if role in ("bos_token", "eos_token")}
     return ModelFacts(
-        template=_template(*((row["input_ids"], row["special_tokens_mask"]) for row in rows)),
+        template=_template(encoded("a"), encoded("a", "b")),
         special=special,
         added={token.content: token_id for token_id, token in added.items() if token_id not in special},
-        unknown=(auto.unk_token, auto.unk_token_id) if auto.unk_token else None,
+        unknown=Token(auto.unk_token, auto.unk_token_id) if auto.unk_token else None,
         literal_unknown=bool(auto.unk_token) and auto.unk_token not in other_roles,
         pad_id=auto.pad_token_id,
         vocab_size=len(auto),

@@ -11,9 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from transforms.cache import digest
-from transforms.encoders import hub
+from transforms.encoders import hf_files
 from transforms.encoders.base import Encoder
-from transforms.encoders.legacy_metadata import read_feature, text_features
+from transforms.encoders.ludwig_metadata import read_feature, text_features
+from transforms.encoders.sentencepiece_encoder import ModelFileEncoder, SentencePieceEncoder
+from transforms.encoders.sentencepiece_options import SentencePieceOptions
 from transforms.errors import ConfigError, TercetError, suggestion
 
 ENGINES = ("sentencepiece", "transformers")
@@ -24,7 +26,7 @@ class Tokenizer:
     """A tokenizer that has been found but not loaded. It is all that a worker needs to make the encoder."""
 
     name: str
-    kind: str  # "hf", "model", "options" or "legacy".
+    kind: str  # "hf", "model", "options", or "legacy" for Ludwig. Datasets record `key`, so these names stay.
     files: Mapping[str, Path]
     engine: str | None = None  # What the user insists on.
     preferred_engine: str = "sentencepiece"
@@ -32,7 +34,7 @@ class Tokenizer:
     model_file: str | None = None  # Of an "hf" tokenizer.
     feature: str | None = None
     level: str | None = None
-    pretrained: "Tokenizer | None" = None  # Of a legacy feature that uses hf_tokenizer.
+    pretrained: "Tokenizer | None" = None  # Of a Ludwig feature that uses hf_tokenizer.
     note: str | None = None  # Something that the user should be told.
     packed: Mapping[str, bytes] | None = dataclasses.field(default=None, repr=False)
 
@@ -65,6 +67,12 @@ class Tokenizer:
         packed = self.packed or {name: zlib.compress(content, 1) for name, content in self.contents.items()}
         return dataclasses.replace(self, packed=packed, pretrained=self.pretrained and self.pretrained.portable())
 
+    def for_metricx(self) -> "Tokenizer":
+        """As MetricX's release of transformers runs it. Itself, where that changes nothing."""
+        if self.kind != "hf" or self.as_metricx:
+            return self
+        return dataclasses.replace(self, as_metricx=True)
+
     def load(self) -> Encoder:
         if "contents" not in vars(self) and self.content_key != self._digest():  # A copy has only the key.
             raise TercetError(f"the files of tokenizer {self.name} changed while it was in use. Run the job again.")
@@ -72,8 +80,8 @@ class Tokenizer:
         encoder.source = self
         return encoder
 
-    def _load(self) -> Any:
-        from transforms.encoders import hf_encoder, hf_model, legacy, options, sentencepiece_encoder
+    def _load(self) -> Encoder:
+        from transforms.encoders import hf_encoder, hf_model, ludwig_encoder
 
         if self.kind == "hf":
             model = hf_model.HfModel(self.name, self.contents, self.content_key, self.as_metricx)
@@ -83,15 +91,13 @@ class Tokenizer:
             return hf_encoder.HfEncoder(model, self.model_file if by_library else None)
         (content,) = self.contents.values()
         if self.kind == "model":
-            return sentencepiece_encoder.ModelFileEncoder(content, self.name)
+            return ModelFileEncoder(content, self.name)
         if self.kind == "options":
-            return sentencepiece_encoder.SentencePieceEncoder(
-                options.SentencePieceOptions.from_json(content), self.name
-            )
+            return SentencePieceEncoder(SentencePieceOptions.from_json(content), self.name)
         feature = read_feature(json.loads(content), self.feature, self.level, self.name)
         if self.pretrained:
-            return legacy.PretrainedEncoder(feature, self.pretrained.load())  # type: ignore[arg-type]
-        return legacy.VocabularyEncoder(feature)
+            return ludwig_encoder.PretrainedEncoder(feature, self.pretrained.load())  # type: ignore[arg-type]
+        return ludwig_encoder.VocabularyEncoder(feature)
 
 
 def load_encoder(
@@ -117,16 +123,15 @@ def find_tokenizer(
     if path.is_file():
         found = _in_file(name, path, feature, level, for_model or engine == "transformers")
     elif path.is_dir() and name:
-        found = _in_model(name, hub.in_folder(path))
+        found = _in_model(name, hf_files.in_folder(path))
     elif name.startswith(("/", ".", "~")) or name.endswith((".model", ".json")) or not name:
         raise ConfigError(f"tokenizer {name!r} does not exist.")
     else:
-        files, complete = hub.on_hub(name)
+        files, complete = hf_files.on_hub(name)
         found = _in_model(name, files)
         # A missing .model or vocabulary would change the ids without any error.
-        if not complete and (
-            found.kind != "hf" or not (found.model_file or (engine or preferred_engine) == "transformers")
-        ):
+        has_what_it_needs = found.model_file or (engine or preferred_engine) == "transformers"
+        if not complete and not (found.kind == "hf" and has_what_it_needs):
             raise ConfigError(
                 f"the hub cannot be reached, and its cache may hold only part of {name}. Try again online, give the "
                 "model's folder, or if it has no .model file, use --engine transformers."
@@ -153,7 +158,7 @@ def _in_model(name: str, files: Mapping[str, Path]) -> Tokenizer:
 
 
 def _in_file(name: str, path: Path, feature: str | None, level: str | None, for_model: bool) -> Tokenizer:
-    beside = hub.in_folder(path.parent)
+    beside = hf_files.in_folder(path.parent)
     in_model = "tokenizer.json" in beside or "tokenizer_config.json" in beside
     if path.suffix.lower() != ".json":
         if not (for_model and in_model and path.name in beside):

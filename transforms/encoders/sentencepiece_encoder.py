@@ -5,9 +5,9 @@ from typing import Any
 from transforms.arrays.frame import BARE, Frame
 from transforms.arrays.ragged import Ragged
 from transforms.encoders.base import Encoder, Template
-from transforms.encoders.options import SentencePieceOptions
-from transforms.encoders.splitting import around_tokens
-from transforms.encoders.spm import SentencePieceModel
+from transforms.encoders.in_parts import around_tokens
+from transforms.encoders.sentencepiece_model import SentencePieceModel
+from transforms.encoders.sentencepiece_options import SentencePieceOptions
 
 
 class ModelFileEncoder(Encoder):
@@ -42,7 +42,8 @@ class SentencePieceEncoder(ModelFileEncoder):
         self.pad_id = special.get("<pad>", self.pad_id)
         self.template = Template.around(bos, eos)
         opening = (ids[options.bos_token],) if options.add_bos else ()
-        self.frame = Frame(((opening, (ids[options.eos_token],) if options.add_eos else ()),))
+        closing = (ids[options.eos_token],) if options.add_eos else ()
+        self.frame = Frame(((opening, closing),))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.options, self.name)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import sentencepiece
 
-from transforms.encoders.model_proto import new_model
+from transforms.encoders.sentencepiece_proto import new_model
 from transforms.encoders.trie import build_trie, number_characters
 from transforms.errors import ConfigError
 from transforms.native.kernels import constants as c

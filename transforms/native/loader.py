@@ -17,8 +17,8 @@ import numpy as np
 
 from transforms.cache import cached, digest, folder, source_digest
 from transforms.errors import TercetError
+from transforms.native.kernels.compiled import Compiled
 
-Compiled = tuple[str, str, list[str], bytes]  # A kernel's name, symbol, argument kinds and object code.
 _SCALARS: dict[str, Any] = {"int": ctypes.c_int64, "float": ctypes.c_double}
 _loading = threading.Lock()
 _loaded: dict[str, SimpleNamespace] = {}

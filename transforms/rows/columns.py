@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,6 @@ from transforms.arrays.ragged import arrow_of, strings_of
 from transforms.arrays.texts import PLAIN_TYPES, plain, readable
 from transforms.errors import ConfigError
 from transforms.fields import ALIASES, SCORES, TEXTS, fold, match_columns
-from transforms.layouts import id_columns
 from transforms.recipe import MIXED, Recipe
 
 # Columns that say where a record came from, and what a reader found wrong with it.
@@ -20,19 +20,24 @@ IDS = pa.list_(pa.int32())
 TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
 
 
+class Carried(NamedTuple):
+    position: int
+    stored_type: pa.DataType
+
+
 @dataclass(frozen=True)
 class Columns:
     """Where one input keeps things, by position."""
 
     fields: Mapping[str, int]
-    carried: Mapping[str, tuple[int, pa.DataType]]  # By output name.
+    carried: Mapping[str, Carried]  # By output name.
     split_by: int | None
 
 
 def own_fields(recipe: Recipe) -> list[pa.Field]:
     """The columns that come before the carried ones."""
     lengths = {"length": pa.int32(), "segment_lengths": IDS, "full_lengths": IDS, "truncated": pa.bool_()}
-    types = dict.fromkeys(id_columns(recipe.layout, recipe.texts), IDS) | lengths
+    types = dict.fromkeys(recipe.id_columns, IDS) | lengths
     if recipe.input_format == MIXED:
         types["input_format"] = pa.string()
     types |= {"origin_file": pa.string(), "origin_row": pa.int64()}
@@ -42,7 +47,7 @@ def own_fields(recipe: Recipe) -> list[pa.Field]:
 
 def map_columns(schema: pa.Schema, recipe: Recipe, chosen: Mapping[str, str]) -> Columns:
     """Match an input's columns to fields, and name the ones that are carried over."""
-    used = (*recipe.texts, *(TEXTS if recipe.split or recipe.keep_text else ()))
+    used = TEXTS if recipe.split or recipe.keep_text else recipe.texts
     fields = match_columns(schema.names, chosen, recipe.required, used)
     if "src" not in fields and "ref" not in fields:
         match_columns(schema.names, chosen, ["src"])
@@ -50,7 +55,8 @@ def map_columns(schema: pa.Schema, recipe: Recipe, chosen: Mapping[str, str]) ->
     carried = {}
     for name, position in fields.items():
         if name not in own and (recipe.keep_text or name not in TEXTS):
-            carried[name] = position, pa.string() if name in TEXTS else stored_type(schema.types[position])
+            kind = pa.string() if name in TEXTS else stored_type(schema.types[position])
+            carried[name] = Carried(position, kind)
     taken = {*own, *ALIASES, *PROVENANCE}
     for position, column in enumerate(schema):
         if position not in fields.values():
@@ -58,8 +64,9 @@ def map_columns(schema: pa.Schema, recipe: Recipe, chosen: Mapping[str, str]) ->
             while fold(name) in taken:
                 name += "_input"
             taken.add(fold(name))
-            carried[name] = position, stored_type(column.type)
-    return Columns(fields, carried, _split_column(schema, fields, recipe.split_by) if recipe.split_by else None)
+            carried[name] = Carried(position, stored_type(column.type))
+    split_by = _split_column(schema, fields, recipe.split_by) if recipe.split_by else None
+    return Columns(fields, carried, split_by)
 
 
 def _split_column(schema: pa.Schema, fields: Mapping[str, int], name: str) -> int:
@@ -92,7 +99,10 @@ def stored_type(kind: pa.DataType) -> pa.DataType:
 
 def dataset_schema(recipe: Recipe, inputs: Iterable[Columns]) -> pa.Schema:
     """One schema for all inputs."""
-    found = common_fields(pa.field(name, kind) for columns in inputs for name, (_, kind) in columns.carried.items())
+    fields = []
+    for columns in inputs:
+        fields += [pa.field(name, carried.stored_type) for name, carried in columns.carried.items()]
+    found = common_fields(fields)
     standard = [found.pop(name) for name in ALIASES if name in found]
     return pa.schema([*own_fields(recipe), *standard, *found.values()])
 
@@ -126,7 +136,7 @@ def carried_arrays(
     batch: pa.RecordBatch, columns: Columns, fields: Iterable[pa.Field], rows: np.ndarray | None = None
 ) -> list[pa.Array]:
     """These of the dataset's columns, for the given rows or all. One that this input lacks is null."""
-    positions = {fold(name): position for name, (position, _) in columns.carried.items()}
+    positions = {fold(name): carried.position for name, carried in columns.carried.items()}
     arrays = []
     for field in fields:
         position = positions.get(fold(field.name))

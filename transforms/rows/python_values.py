@@ -22,7 +22,7 @@ def column_of(values: Sequence[Any], field: str | None) -> tuple[pa.Array, dict[
             return pa.array(values, pa.large_string()), {}
         except UnicodeEncodeError:
             pass  # A lone surrogate goes on as its bytes, which validation rejects.
-    elif field not in TEXTS and not (field in SCORES and not kinds <= {int, float}):
+    elif field not in TEXTS and (field not in SCORES or kinds <= {int, float}):
         try:
             return pa.array(values), {}
         except (pa.ArrowException, UnicodeEncodeError, OverflowError):
@@ -30,10 +30,13 @@ def column_of(values: Sequence[Any], field: str | None) -> tuple[pa.Array, dict[
     values = [value.tolist() if hasattr(value, "tolist") else value for value in values]
     if field not in (*TEXTS, *SCORES):
         return strings_of([value if isinstance(value, str | NONE) else to_json(value) for value in values]), {}
-    allowed = (str, bytes, NONE, *((numbers.Real, Decimal) if field in SCORES else ()))
+    allowed: tuple[type, ...] = (str, bytes, NONE)
+    expected = "text"
+    if field in SCORES:
+        allowed += (numbers.Real, Decimal)
+        expected = "a number"
     wrong = {row for row, value in enumerate(values) if not isinstance(value, allowed) or isinstance(value, bool)}
     cells = [None if row in wrong else _as_bytes(value) for row, value in enumerate(values)]
-    expected = "a number" if field in SCORES else "text"
     damage = {row: (field, f"{field} is not {expected} but {type(values[row]).__name__}") for row in sorted(wrong)}
     return pa.array(cells, pa.large_binary()), dict(damage)
 

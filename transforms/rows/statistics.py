@@ -1,17 +1,17 @@
 """Figures about a prepared batch. They are nested dicts of integers, so they add up in any order and fit in JSON."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from transforms.arrays.ragged import numpy_of, strings_of
-from transforms.layouts import LAYOUTS, id_columns
-from transforms.prepare import Prepared, Preparer
+from transforms.layouts import LAYOUTS
 from transforms.recipe import MIXED, Recipe
 from transforms.rows.alignment import moments
+from transforms.rows.prepared import Prepared
 
 
 class Counts(TypedDict):
@@ -36,8 +36,10 @@ class Stats(TypedDict, total=False):
     alignment: Alignment
 
 
-# Each row's group, and each group's language pair and system, which are empty if not known.
-Groups = tuple[np.ndarray, list[tuple[str, str]]]
+class Groups(NamedTuple):
+    places: np.ndarray  # Each row's group.
+    names: list[tuple[str, str]]  # Each group's language pair and system, which are empty if not known.
+
 
 LENGTH_BINS = 64
 # Language pairs and systems are told apart only while a batch has at most this many, or a receipt would have no bound.
@@ -95,16 +97,16 @@ def describe(valid: pa.RecordBatch, recipe: Recipe, unknown_id: int | None, grou
     return stats
 
 
-def measure(prepared: Prepared, preparer: Preparer) -> Stats:
+def measure(prepared: Prepared, recipe: Recipe, unknown_id: int | None) -> Stats:
     """`count` and `describe`, and what only the texts can tell: `empty_hyp` and `alignment`."""
     valid, texts = prepared.valid, prepared.checked.texts
-    stats = count(valid, prepared.rejects, prepared.checked.verdicts.rows - len(valid) - len(prepared.rejects or ()))
+    duplicates = prepared.checked.verdicts.rows - len(valid) - len(prepared.rejects or ())
+    stats = count(valid, prepared.rejects, duplicates)
     if len(valid):
         groups = _groups(valid)
-        stats |= describe(valid, preparer.recipe, preparer.encoder.unknown_id, groups)
-        hyp_bytes, other_bytes = (
-            texts[name].lengths[prepared.rows] for name in ("hyp", "src" if "src" in texts else "ref")
-        )
+        stats |= describe(valid, recipe, unknown_id, groups)
+        other = "src" if "src" in texts else "ref"
+        hyp_bytes, other_bytes = texts["hyp"].lengths[prepared.rows], texts[other].lengths[prepared.rows]
         stats["totals"]["empty_hyp"] = int(np.count_nonzero(hyp_bytes == 0))
         for (pair, system), sums in _sums(groups, moments(hyp_bytes, other_bytes)):
             add(stats, {"alignment": {pair: {system: sums}}})
@@ -118,7 +120,7 @@ def _segments(valid: pa.RecordBatch, recipe: Recipe) -> dict[str, dict[str, int]
         if recipe.input_format == MIXED:
             rows = rows.filter(pc.equal(valid["input_format"], strings_of([input_format])[0]))
         texts = LAYOUTS[recipe.layout].segments[input_format]
-        removed = numpy_of(rows[0].flatten()) - numpy_of(rows[1].flatten())
+        removed = numpy_of(rows["full_lengths"].flatten()) - numpy_of(rows["segment_lengths"].flatten())
         for place, text in enumerate(texts):
             lost = removed[place :: len(texts)]
             own = {"rows": len(lost), "truncated": int(np.count_nonzero(lost)), "removed": int(lost.sum())}
@@ -131,22 +133,30 @@ def _sums(groups: Groups, weights: Mapping[str, np.ndarray | None]) -> Iterator[
     places, names = groups
     # Rows of one group mostly come in runs, and summing runs is much faster than `bincount` on every row.
     starts = np.flatnonzero(np.diff(places, prepend=-1))
-    runs = (
-        np.diff(starts, append=len(places)) if weight is None else np.add.reduceat(weight, starts, dtype=np.float64)
-        for weight in weights.values()
-    )
-    table = np.array([np.bincount(places[starts], run, len(names)) for run in runs], np.int64)
-    return zip(names, (dict(zip(weights, column, strict=True)) for column in table.T.tolist()), strict=True)
+    table = np.empty((len(weights), len(names)), np.int64)
+    for index, weight in enumerate(weights.values()):
+        if weight is None:
+            run_sums = np.diff(starts, append=len(places))
+        else:
+            run_sums = np.add.reduceat(weight, starts, dtype=np.float64)
+        table[index] = np.bincount(places[starts], run_sums, len(names))
+    for name, sums in zip(names, table.T.tolist(), strict=True):
+        yield name, dict(zip(weights, sums, strict=True))
 
 
 def _groups(valid: pa.RecordBatch) -> Groups:
-    (pairs, pair_names), (systems, system_names) = (_codes(valid, name) for name in ("lp", "system"))
+    pairs, pair_names = _codes(valid, "lp")
+    systems, system_names = _codes(valid, "system")
     if len(pair_names) * len(system_names) > 50 * MAX_GROUPS:
-        systems, system_names = systems * 0, [OTHER]
+        systems, system_names = np.zeros_like(systems), [OTHER]
     combined = pairs * len(system_names) + systems
     present = np.bincount(combined) > 0
-    names = [divmod(code, len(system_names)) for code in np.flatnonzero(present).tolist()]
-    return (np.cumsum(present) - 1)[combined], [(pair_names[pair], system_names[system]) for pair, system in names]
+    names = []
+    for code in np.flatnonzero(present).tolist():
+        pair, system = divmod(code, len(system_names))
+        names.append((pair_names[pair], system_names[system]))
+    place_of_code = np.cumsum(present) - 1
+    return Groups(place_of_code[combined], names)
 
 
 def _codes(valid: pa.RecordBatch, name: str) -> tuple[np.ndarray, list[str]]:
@@ -161,7 +171,9 @@ def _codes(valid: pa.RecordBatch, name: str) -> tuple[np.ndarray, list[str]]:
 def _unknown_ids(valid: pa.RecordBatch, recipe: Recipe, unknown_id: int | None) -> np.ndarray:
     """How many unknown ids each row has."""
     unknown = np.zeros(len(valid), np.int64)
-    for name in id_columns(recipe.layout, recipe.texts) if unknown_id is not None else ():
+    if unknown_id is None:
+        return unknown
+    for name in recipe.id_columns:
         places = np.flatnonzero(numpy_of(valid[name].values) == unknown_id)
         if len(places):
             unknown += np.diff(np.searchsorted(places, numpy_of(valid[name].offsets)))

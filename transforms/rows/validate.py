@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -30,36 +31,43 @@ REASONS = {
 NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 
 
+class Fault(NamedTuple):
+    reason: str
+    column: str | None
+    message: str
+    rows: np.ndarray
+
+
 @dataclass
 class Verdicts:
     """The faults of a batch's rows."""
 
     rows: int
-    faults: list[tuple[str, str | None, str, np.ndarray]] = field(
-        default_factory=list
-    )  # Reason, column, message, rows.
+    faults: list[Fault] = field(default_factory=list)
 
     def add(self, reason: str, column: str | None, mask: np.ndarray) -> None:
         if mask.any():
             message = REASONS[reason].format(column=column, kind="a number" if column in SCORES else "text")
-            self.faults.append((reason, column, message, np.flatnonzero(mask)))
+            self.faults.append(Fault(reason, column, message, np.flatnonzero(mask)))
 
     def passed(self) -> np.ndarray | None:
         """The rows with no fault; None for all."""
         if not self.faults:
             return None
         mask = np.ones(self.rows, bool)
-        mask[np.concatenate([rows for *_, rows in self.faults])] = False
+        mask[np.concatenate([fault.rows for fault in self.faults])] = False
         return np.flatnonzero(mask)
 
     def rejects(self) -> tuple[np.ndarray, list[pa.Array]]:
         """The rows with a fault, and the reason, column and message of each one's first."""
-        faults = sorted(self.faults, key=lambda fault: list(REASONS).index(fault[0]))
+        faults = sorted(self.faults, key=lambda fault: list(REASONS).index(fault.reason))
         first = np.full(self.rows, -1)
         for index in reversed(range(len(faults))):
-            first[faults[index][3]] = index
+            first[faults[index].rows] = index
         rows = np.flatnonzero(first >= 0)
-        reasons, columns, messages, _ = zip(*faults, strict=True) if faults else ((),) * 4
+        reasons = [fault.reason for fault in faults]
+        columns = [fault.column for fault in faults]
+        messages = [fault.message for fault in faults]
         return rows, [strings_of(part).take(arrow_of(first[rows])) for part in (reasons, columns, messages)]
 
 
@@ -81,7 +89,7 @@ def check(fields: Mapping[str, pa.Array], recipe: Recipe, damage: Damage, allow_
     """`fields` are `plain` arrays of equal length. Texts that the recipe does not need are seen, but not judged."""
     checked = Checked(Verdicts(len(fields["hyp"])))
     for row, (column, message) in damage.items():
-        checked.verdicts.faults.append(("bad_record", column, message, np.array([row])))
+        checked.verdicts.faults.append(Fault("bad_record", column, message, np.array([row])))
     for name in TEXTS:
         if name in fields:
             _check_text(checked, name, fields[name], name in recipe.texts, name in recipe.required, allow_blank)
@@ -111,13 +119,16 @@ def _check_text(checked: Checked, name: str, column: pa.Array, used: bool, requi
     if findings is not None or column.null_count:
         null = _nulls(column)
         findings = np.where(null, FINE, FINE if findings is None else findings)
-        blank = (findings == BLANK) & (name != "hyp")
+        blank = findings == BLANK
+        if name == "hyp":  # An empty translation is a real output, and is scored like any other.
+            blank[:] = False
         checked.lacking[name] = null | blank
         if used:
             verdicts.add("invalid_utf8", name, findings == NOT_UTF8)
         if required:
             verdicts.add("missing_text", name, null)
-            verdicts.add("blank_text", name, blank & (not allow_blank))
+        if required and not allow_blank:
+            verdicts.add("blank_text", name, blank)
     if used and len(texts.flat) > MAX_TEXT_BYTES:
         verdicts.add("oversized", name, texts.lengths > MAX_TEXT_BYTES)
 

@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from transforms.arrays.ragged import numpy_of
+from transforms.encoders.base import FixedRows
 from transforms.errors import ConfigError
-from transforms.layouts import LAYOUTS, id_columns
+from transforms.layouts import LAYOUTS
 from transforms.native.loader import kernels
 from transforms.recipe import Recipe
 
@@ -32,10 +33,15 @@ class RowShape:
     @classmethod
     def of(cls, manifest: Mapping[str, Any]) -> "RowShape":
         recipe, tokenizer = Recipe.of(manifest["recipe"]), manifest["tokenizer"]
-        fixed = (not LAYOUTS[recipe.layout].joint and tokenizer["fixed_rows"]) or {"width": None, "on_left": False}
-        columns = tuple(id_columns(recipe.layout, recipe.texts))
-        # Any id will do for a tokenizer that has none for padding, since the mask hides it.
-        return cls(columns, recipe.labels, tokenizer["pad_id"] or 0, fixed["width"], fixed["on_left"])
+        fixed_rows = FixedRows(**tokenizer["fixed_rows"]) if tokenizer["fixed_rows"] else None
+        padding = LAYOUTS[recipe.layout].stored_padding(fixed_rows)
+        return cls(
+            id_columns=tuple(recipe.id_columns),
+            labels=recipe.labels,
+            pad_id=tokenizer["pad_id"] or 0,  # Any id will do for a tokenizer that has none, since the mask hides it.
+            stored_width=padding.width if padding else None,
+            on_left=padding.on_left if padding else False,
+        )
 
     @property
     def needed(self) -> tuple[str, ...]:

@@ -1,1 +1,1 @@
-"""Numba source for the inner loops. Reach it through `loader.kernels`; only `constants` is imported."""
+"""The inner loops, in Numba. Reach them through `loader.kernels`; only `constants` and `compiled` are imported."""

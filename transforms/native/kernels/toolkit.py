@@ -15,7 +15,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from transforms.native.loader import Compiled
+from transforms.native.kernels.compiled import Compiled
 
 Bytes: TypeAlias = Annotated[Any, "uint8"]
 Int32s: TypeAlias = Annotated[Any, "int32"]
@@ -144,4 +144,4 @@ def _compile(function: Callable[..., int], machine: Any) -> Compiled:
     outside = [f.name for f in code.functions if f.is_declaration and not f.name.startswith("llvm.")]
     if outside:
         raise TypeError(f"kernel {function.__name__} may raise or allocate: it calls {', '.join(outside)}")
-    return function.__name__, compiled.native_name, kinds, machine.emit_object(code)
+    return Compiled(function.__name__, compiled.native_name, kinds, machine.emit_object(code))

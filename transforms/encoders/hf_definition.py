@@ -8,7 +8,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from transforms.encoders.model_proto import parse_model
+from transforms.encoders.sentencepiece_proto import parse_model
 from transforms.encoders.unigram_tables import MARK, Spacing
 from transforms.errors import ConfigError
 

@@ -12,7 +12,7 @@ from transforms.arrays.ragged import Ragged
 from transforms.arrays.texts import text_chunks
 from transforms.encoders.base import Encoder, FixedRows, Template
 from transforms.encoders.hf_encoder import HfEncoder
-from transforms.encoders.legacy_metadata import START, STOP, LegacyFeature
+from transforms.encoders.ludwig_metadata import START, STOP, LudwigFeature
 from transforms.encoders.trie import build_trie, code_points, number_characters
 from transforms.native.kernels import constants as c
 from transforms.native.loader import kernels
@@ -22,13 +22,13 @@ JOINERS = {"characters": "", "underscore": "_", "comma": ","}
 IRREGULAR_CASE = "İΣ"
 
 
-class LegacyEncoder(Encoder):
+class LudwigEncoder(Encoder):
     """What both kinds of feature share: rows are cut and padded to one width."""
 
     fixed_rows: FixedRows
     pad_id: int
 
-    def __init__(self, feature: LegacyFeature) -> None:
+    def __init__(self, feature: LudwigFeature) -> None:
         self._feature, self.name = feature, feature.name
         self.fixed_rows = FixedRows(feature.width, feature.pads_left)
 
@@ -36,7 +36,8 @@ class LegacyEncoder(Encoder):
         """Each text's row of `max_sequence_length` ids. A null is the feature's fill value."""
         width, on_left = self._feature.width, self._feature.pads_left
         # Not `np.empty`: the huge pages that it asks for take longer to touch, on some virtual machines, than all this.
-        matrix, done = np.frombuffer(bytearray(4 * len(texts) * width), np.int32).reshape(-1, width), 0
+        matrix = np.frombuffer(bytearray(4 * len(texts) * width), np.int32).reshape(-1, width)
+        done = 0
         for chunk in text_chunks(texts, self._feature.fill_value):
             rows = self.frame.wrap(self.tokenize_verbatim(chunk), width)
             rows.pad_into(matrix[done : done + len(rows)], self.pad_id, on_left)
@@ -44,10 +45,10 @@ class LegacyEncoder(Encoder):
         return Ragged.from_matrix(matrix).to_arrow()
 
 
-class VocabularyEncoder(LegacyEncoder):
+class VocabularyEncoder(LudwigEncoder):
     """A feature with one of Ludwig's own splitters."""
 
-    def __init__(self, feature: LegacyFeature) -> None:
+    def __init__(self, feature: LudwigFeature) -> None:
         super().__init__(feature)
         ids = feature.vocabulary
         self.vocab_size, self.pad_id = max(ids.values()) + 1, ids[feature.padding_symbol]
@@ -69,7 +70,7 @@ class VocabularyEncoder(LegacyEncoder):
         characters[[*map(ord, codes)]] |= np.array([*codes.values()], np.int32) << c.FLAG_BITS
         if feature.lowercase:
             characters = characters[_lowercase()]
-        kernel = kernels("transforms.native.kernels.legacy").tokenize
+        kernel = kernels("transforms.native.kernels.ludwig").tokenize
         self._verbatim, self._safe = (
             kernel.bind(characters, sys.maxunicode, nodes, node_ids, unknown_id, ids.get("", unknown_id), keep_empty)
             for node_ids in (verbatim_ids, safe_ids)
@@ -94,10 +95,10 @@ class VocabularyEncoder(LegacyEncoder):
         return joiner.join(self._tokens.get(token_id, self._feature.unknown_symbol) for token_id in ids)
 
 
-class PretrainedEncoder(LegacyEncoder):
+class PretrainedEncoder(LudwigEncoder):
     """A feature that used `hf_tokenizer`, whose markers are that tokenizer's."""
 
-    def __init__(self, feature: LegacyFeature, pretrained: HfEncoder) -> None:
+    def __init__(self, feature: LudwigFeature, pretrained: HfEncoder) -> None:
         super().__init__(feature)
         self._pretrained = pretrained
         self.vocab_size, self.special_tokens = pretrained.vocab_size, pretrained.special_tokens
@@ -109,7 +110,7 @@ class PretrainedEncoder(LegacyEncoder):
         return self._pretrained.tokenize(_lowered(texts) if self._feature.lowercase else texts)
 
     def tokenize_verbatim(self, texts: Ragged) -> Ragged:
-        return BARE.wrap(self.tokenize(texts), self._pretrained.max_length - int(self.frame.sizes[0, 0]))
+        return BARE.wrap(self.tokenize(texts), self._pretrained.max_length - self.marker_count)
 
     def _detokenize(self, ids: list[int]) -> str:
         return self._pretrained.decode([ids])[0]

@@ -29,7 +29,8 @@ def on_hub(name: str) -> tuple[dict[str, Path], bool]:
     """
     import huggingface_hub as hub
 
-    repo, revision = name.partition("@")[0], name.partition("@")[2] or None
+    repo, _, pinned = name.partition("@")
+    revision = pinned or None
 
     def local(file: str) -> Path | None:
         path = hub.try_to_load_from_cache(repo, file, revision=revision)
@@ -44,11 +45,18 @@ def on_hub(name: str) -> tuple[dict[str, Path], bool]:
     snapshot = None
     try:
         known = next(filter(None, map(local, COMMON_FILES)), None)
-        snapshot = (known or download([*listing(revision), "tokenizer.json"][0], revision)).parent
+        if known is None:
+            first = next(iter(listing(revision)), "tokenizer.json")
+            known = download(first, revision)
+        snapshot = known.parent
         # Other programs fetch only some files, so the snapshot is checked against the repository's list.
         commit = snapshot.name
         names = cached("hub", digest(repo, commit, TOKENIZER_FILES), lambda: listing(commit))
-        return {file: snapshot / file if (snapshot / file).exists() else download(file, commit) for file in names}, True
+        files = {file: snapshot / file for file in names}
+        for file, path in files.items():
+            if not path.exists():
+                files[file] = download(file, commit)
+        return files, True
     except Exception as error:  # The hub's client lets through the errors of its HTTP library.
         if snapshot:
             return in_folder(snapshot), False

@@ -13,7 +13,7 @@ MAX_WIDTH = 1 << 20
 
 
 @dataclass(frozen=True)
-class LegacyFeature:
+class LudwigFeature:
     name: str
     vocabulary: Mapping[str, int]
     tokenizer: str
@@ -28,17 +28,17 @@ class LegacyFeature:
 
 def text_features(metadata: Mapping[str, Any]) -> list[str]:
     """The features that have a vocabulary and a sequence length; a category has only the first."""
-    return [
-        name
-        for name, feature in metadata.items()
-        if isinstance(feature, dict) and all(any(key.endswith(end) for key in feature) for end in _REQUIRED)
-    ]
+    return [name for name, feature in metadata.items() if _is_text_feature(feature)]
 
 
-_REQUIRED = ("str2idx", "max_sequence_length")
+def _is_text_feature(feature: object) -> bool:
+    if not isinstance(feature, dict):
+        return False
+    has_vocabulary = any(key.endswith("str2idx") for key in feature)
+    return has_vocabulary and any(key.endswith("max_sequence_length") for key in feature)
 
 
-def read_feature(metadata: Mapping[str, Any], name: str | None, level: str | None, file: str) -> LegacyFeature:
+def read_feature(metadata: Mapping[str, Any], name: str | None, level: str | None, file: str) -> LudwigFeature:
     names = text_features(metadata)
     if name is None and len(names) > 1:
         raise ConfigError(f"{file} has several text features: {', '.join(names)}. Choose one with --feature.")
@@ -59,7 +59,7 @@ def read_feature(metadata: Mapping[str, Any], name: str | None, level: str | Non
         raise ConfigError(f"{where} pads on the {settings['padding']!r}, which is neither 'left' nor 'right'.")
     unknown = settings.get("unknown_symbol") or feature.get(f"{prefix}unk_symbol") or "<UNK>"
     fill_value = settings.get("fill_value")
-    read = LegacyFeature(
+    read = LudwigFeature(
         name=where,
         vocabulary=vocabulary,
         tokenizer=str(tokenizer),
@@ -73,8 +73,8 @@ def read_feature(metadata: Mapping[str, Any], name: str | None, level: str | Non
     )
     if tokenizer == "hf_tokenizer" and not read.pretrained:
         raise ConfigError(f"{where} uses hf_tokenizer, but has no pretrained_model_name_or_path.")
-    for symbol in () if read.pretrained else (read.padding_symbol, read.unknown_symbol):
-        if symbol not in vocabulary:
+    for symbol in (read.padding_symbol, read.unknown_symbol):
+        if symbol not in vocabulary and not read.pretrained:
             raise ConfigError(f"the vocabulary of {where} lacks its symbol {symbol!r}.")
     return read
 

@@ -13,11 +13,22 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from transforms.encoders import model_proto
+from transforms.encoders.sentencepiece_proto import (
+    BPE,
+    BYTE,
+    CONTROL,
+    NORMAL,
+    UNIGRAM,
+    UNKNOWN,
+    UNUSED,
+    USER_DEFINED,
+    new_model,
+    parse_model,
+)
 from transforms.errors import ConfigError, suggestion
 
-MODEL_TYPES = {"bpe": model_proto.BPE, "unigram": model_proto.UNIGRAM}
-PIECE_TYPES = {"control": model_proto.CONTROL, "user_defined": model_proto.USER_DEFINED, "unused": model_proto.UNUSED}
+MODEL_TYPES = {"bpe": BPE, "unigram": UNIGRAM}
+PIECE_TYPES = {"control": CONTROL, "user_defined": USER_DEFINED, "unused": UNUSED}
 BYTE_TOKENS = frozenset(f"<0x{byte:02X}>" for byte in range(256))
 MAX_ID, MAX_SCORE = 2**31 - 1, 3.4e38
 
@@ -51,7 +62,7 @@ class SentencePieceOptions:
     @classmethod
     def from_model(cls, path: str | os.PathLike[str]) -> "SentencePieceOptions":
         """The options that give a `.model` file's ids, with no markers."""
-        proto = model_proto.parse_model(Path(path).read_bytes(), os.fspath(path))
+        proto = parse_model(Path(path).read_bytes(), os.fspath(path))
         trainer, normalizer = proto.trainer_spec, proto.normalizer_spec
         model_types, piece_types = _inverse(MODEL_TYPES), _inverse(PIECE_TYPES)
         if trainer.model_type not in model_types:
@@ -67,9 +78,7 @@ class SentencePieceOptions:
             add_bos=False,
             bos_token=trainer.bos_piece,
             eos_token=trainer.eos_piece,
-            unk_token=next(
-                (piece.piece for piece in proto.pieces if piece.type == model_proto.UNKNOWN), trainer.unk_piece
-            ),
+            unk_token=next((piece.piece for piece in proto.pieces if piece.type == UNKNOWN), trainer.unk_piece),
             precompiled_normalization_data=normalizer.precompiled_charsmap or None,
             piece_types={piece.piece: piece_types[piece.type] for piece in proto.pieces if piece.type in piece_types},
         )
@@ -103,12 +112,12 @@ class SentencePieceOptions:
         """The serialized model that the library runs. Impossible options are a `ConfigError`."""
         self._check_types()
         self._check_tokens()
-        types = dict.fromkeys([self.bos_token, self.eos_token, *(self.special_tokens or ())], model_proto.CONTROL)
+        types = dict.fromkeys([self.bos_token, self.eos_token, *(self.special_tokens or ())], CONTROL)
         types |= {token: PIECE_TYPES[kind] for token, kind in (self.piece_types or {}).items()}
-        types[self.unk_token] = model_proto.UNKNOWN
+        types[self.unk_token] = UNKNOWN
         if self.byte_fallback:
-            types |= dict.fromkeys(BYTE_TOKENS, model_proto.BYTE)
-        proto = model_proto.new_model(
+            types |= dict.fromkeys(BYTE_TOKENS, BYTE)
+        proto = new_model(
             trainer_spec={
                 "model_type": MODEL_TYPES[self.model_type],
                 "byte_fallback": self.byte_fallback,
@@ -125,7 +134,7 @@ class SentencePieceOptions:
             },
         )
         for token, score in self.vocabulary:
-            proto.pieces.add(piece=token, score=score, type=types.get(token, model_proto.NORMAL))
+            proto.pieces.add(piece=token, score=score, type=types.get(token, NORMAL))
         return proto.SerializeToString()
 
     def _check_types(self) -> None:

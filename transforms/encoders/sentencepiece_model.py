@@ -8,10 +8,19 @@ import numpy as np
 import sentencepiece
 
 from transforms.arrays.ragged import Ragged, offsets_of
-from transforms.cache import digest, prepared
+from transforms.cache import cached_for_encoder, digest
+from transforms.encoders.in_parts import word_by_word
 from transforms.encoders.memo import Tokenize
-from transforms.encoders.model_proto import BPE, CONTROL, NORMAL, UNIGRAM, UNKNOWN, UNUSED, USER_DEFINED, parse_model
-from transforms.encoders.splitting import word_by_word
+from transforms.encoders.sentencepiece_proto import (
+    BPE,
+    CONTROL,
+    NORMAL,
+    UNIGRAM,
+    UNKNOWN,
+    UNUSED,
+    USER_DEFINED,
+    parse_model,
+)
 from transforms.encoders.unigram import FastUnigram
 from transforms.encoders.unigram_tables import (
     MARK,
@@ -42,7 +51,7 @@ class Renumbering:
 
 
 @dataclass(frozen=True)
-class _Prepared:
+class _ModelFacts:
     ids: np.ndarray  # By the library's id.
     silenced: tuple[int, ...]  # Pieces that would forge a marker.
     special: Mapping[int, str]
@@ -56,7 +65,7 @@ class SentencePieceModel:
 
     def __init__(self, serialized: bytes, name: str, renumbering: Renumbering | None = None) -> None:
         key = (digest(serialized), renumbering and renumbering.key, sentencepiece.__version__)
-        facts = prepared("sentencepiece", key, lambda: _prepare(serialized, name, renumbering))
+        facts = cached_for_encoder("sentencepiece", key, lambda: _study(serialized, name, renumbering))
         self.size, self.special, self.own_ids = len(facts.ids), facts.special, facts.own_ids
         self._processor = once(lambda: _load(serialized, name, facts.silenced))
         self._library_ids = once(lambda: {token: index for index, token in enumerate(facts.ids.tolist())})
@@ -92,11 +101,14 @@ def _library(processor: Callable[[], Any], ids: np.ndarray) -> Tokenize:
     return tokenize
 
 
-def _prepare(serialized: bytes, name: str, renumbering: Renumbering | None) -> _Prepared:
+def _study(serialized: bytes, name: str, renumbering: Renumbering | None) -> _ModelFacts:
     proto = parse_model(serialized, name)
     rules = normalization_rules(proto.normalizer_spec.precompiled_charsmap, name)
     pieces = [(piece.piece, piece.score, piece.type) for piece in proto.pieces]
-    ids, silenced = _renumber(pieces, name, renumbering) if renumbering else (list(range(len(pieces))), ())
+    ids = list(range(len(pieces)))
+    silenced: tuple[int, ...] = ()
+    if renumbering:
+        ids, silenced = _renumber(pieces, name, renumbering)
     for index in silenced:
         pieces[index] = (*pieces[index][:2], CONTROL)
     processor = _load(serialized, name, silenced)
@@ -117,7 +129,7 @@ def _prepare(serialized: bytes, name: str, renumbering: Renumbering | None) -> _
             tables = None
     by_word = marks_words and kind == BPE and _merges_stay_in_words(pieces, rules, spec.remove_extra_whitespaces)
     own_ids = {role: ids[index] if index >= 0 else None for role, index in own.items()}
-    return _Prepared(id_array, silenced, special, own_ids, tables, by_word)
+    return _ModelFacts(id_array, silenced, special, own_ids, tables, by_word)
 
 
 def _renumber(

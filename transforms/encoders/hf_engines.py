@@ -1,4 +1,4 @@
-"""The transformers engine: the ids of `AutoTokenizer`, except that text cannot forge a marker."""
+"""The two ways to run the transformers engine: the ids of `AutoTokenizer`, except that text cannot forge a marker."""
 
 import json
 from collections.abc import Mapping
@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from transforms.arrays.ragged import Ragged
-from transforms.cache import prepared
+from transforms.cache import cached_for_encoder
+from transforms.encoders.hf_definition import charsmap_of, spacing_of
 from transforms.encoders.hf_model import HfModel
-from transforms.encoders.hf_pipeline import charsmap_of, spacing_of
+from transforms.encoders.in_parts import word_by_word
 from transforms.encoders.memo import Tokenize
-from transforms.encoders.splitting import word_by_word
 from transforms.encoders.unigram import FastUnigram
 from transforms.encoders.unigram_tables import (
     MARK,
@@ -31,7 +31,7 @@ class TokenizersEngine:
 
     def __init__(self, model: HfModel) -> None:
         self._backend = once(lambda: _load_backend(model))
-        tables, self.splits_at_spaces = prepared("shortcuts", model.key, lambda: _shortcuts(model))
+        tables, self.splits_at_spaces = cached_for_encoder("shortcuts", model.key, lambda: _shortcuts(model))
         self.trailing_space_id = tables.trailing_space.id if tables and tables.trailing_space else None
         self.tokenize: Tokenize = self._library
         if tables:
@@ -42,9 +42,8 @@ class TokenizersEngine:
 
     def _library(self, texts: Ragged) -> Ragged:
         strings = [text.decode() for text in texts.to_bytes()]
-        return Ragged.from_lists(
-            [row.ids for row in self._backend().encode_batch_fast(strings, add_special_tokens=False)]
-        )
+        rows = self._backend().encode_batch_fast(strings, add_special_tokens=False)
+        return Ragged.from_lists([row.ids for row in rows])
 
     def detokenize(self, ids: list[int]) -> str:
         return self._backend().decode(ids, skip_special_tokens=False)
@@ -63,7 +62,7 @@ class PythonEngine:
         settings = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
         ids = Ragged.from_lists([self._auto(text.decode(), **settings)["input_ids"] for text in texts.to_bytes()])
         if self._facts.unknown:
-            ids.values[np.isin(ids.values, list(self._facts.markers))] = self._facts.unknown[1]
+            ids.values[np.isin(ids.values, list(self._facts.markers))] = self._facts.unknown.id
         return ids
 
     def detokenize(self, ids: list[int]) -> str:
@@ -108,8 +107,10 @@ def _shortcuts(model: HfModel) -> tuple[UnigramTables | None, bool]:
     definition, facts = model.definition(), model.facts
     spacing = spacing_of(definition)
     if not spacing or not facts.unknown:
-        kinds = tuple((definition.get(part) or {}).get("type") for part in ("normalizer", "pre_tokenizer"))
-        return None, kinds == ("BertNormalizer", "BertPreTokenizer") and not any(" " in token for token in facts.added)
+        normalizer = (definition.get("normalizer") or {}).get("type")
+        splitter = (definition.get("pre_tokenizer") or {}).get("type")
+        like_bert = normalizer == "BertNormalizer" and splitter == "BertPreTokenizer"
+        return None, like_bert and not any(" " in token for token in facts.added)
     pieces, charsmap = definition["model"], charsmap_of(definition)
     markers, vocab, rules = facts.markers, pieces["vocab"], normalization_rules(charsmap, model.name)
     reserved = set(facts.added)
