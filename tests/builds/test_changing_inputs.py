@@ -11,7 +11,7 @@ import pytest
 from tokenizers import Tokenizer, models
 
 from pipeline import build
-from pipeline.planning import plan
+from pipeline.planning import code_version, units
 from pipeline.sources.file_types import delimited, parquet
 from pipeline.storage import local
 from tests.support import data_bytes, read_split, triples, write_parquet
@@ -121,14 +121,13 @@ def test_a_file_that_fails_between_the_passes_takes_no_duplicates(folder, monkey
 
 
 def test_the_code_version_covers_every_source_file(monkeypatch):
-    files = [file for package in plan.PACKAGES for file in package.rglob("*.py")]
-    assert {package.name for package in plan.PACKAGES} == {"pipeline", "transforms"}
+    files = [file for package in code_version.PACKAGES for file in package.rglob("*.py")]
+    assert {package.name for package in code_version.PACKAGES} == {"pipeline", "transforms"}
+    monkeypatch.setattr(code_version, "source_digest", source_digest.__wrapped__)
     read_bytes, versions = Path.read_bytes, set()
     for edited in files:
         monkeypatch.setattr(Path, "read_bytes", lambda path, edited=edited: read_bytes(path) + b"#" * (path == edited))
-        monkeypatch.setattr(plan, "source_digest", source_digest.__wrapped__)
-        monkeypatch.setattr(plan.importlib.metadata, "version", str)
-        versions.add(plan.code_version())
+        versions.add(code_version.code_version())
     assert len(versions) == len(files)
 
 
@@ -185,7 +184,7 @@ class Meddler:
 def test_inputs_that_change_during_builds_never_spoil_a_later_one(folder, monkeypatch, seed):
     meddler, outcomes = Meddler(folder, seed), set()
     monkeypatch.setattr(parquet, "PART_ROWS", 10)
-    monkeypatch.setattr(plan, "FEW_SOURCES", 100 if seed % 2 else 1)
+    monkeypatch.setattr(units, "FEW_SOURCES", 100 if seed % 2 else 1)
     options = {"src": "in/src.txt", "hyp": "in/hyp.txt", "input_format": "src", "keep_text": True, "workers": 1}
     options |= {"dedupe": seed > 1, "skip_bad_files": True, "max_shrink": 1}
     build("in", "fresh", **options)

@@ -1,4 +1,5 @@
 import contextlib
+import gzip
 import json
 import os
 import shutil
@@ -7,6 +8,7 @@ import subprocess
 import sys
 import threading
 import time
+import urllib.parse
 from types import SimpleNamespace
 
 import distributed
@@ -80,6 +82,32 @@ def test_local_paths_work_with_a_scheduler_on_loopback(cluster, tmp_path):
         assert stored_bytes(tmp_path / "dask") == stored_bytes(tmp_path / "local")
 
 
+def test_the_launcher_downloads_no_input(cluster, bucket):
+    launcher, workers = psutil.Process(), cluster.have_workers(2)
+    rows = triples(50)
+    csv = "".join(["src,hyp,ref\n", *(f"{row['src']},{row['hyp']},{row['ref']}\n" for row in rows)]).encode()
+    jsonl = "".join(json.dumps(row) + "\n" for row in rows).encode()
+    inputs = {"a.csv": csv, "b.jsonl": jsonl, "c.csv.gz": gzip.compress(csv), "d.jsonl.gz": gzip.compress(jsonl)}
+    for name, content in inputs.items():
+        bucket.store.write(f"{bucket.url}/in/{name}", content)
+    by_launcher, by_workers = set(), set()
+
+    def note_who_downloads(request):
+        name = urllib.parse.unquote(request.path).rpartition("/")[2]
+        if name in inputs:
+            is_launcher = process_at(request.port, [launcher, *workers]) is launcher
+            (by_launcher if is_launcher else by_workers).add(name)
+
+    bucket.server.fault = note_who_downloads
+    summary = build(f"{bucket.url}/in", f"{bucket.url}/out", beam_options=cluster.options)
+    assert summary["counts"]["written"] == 200
+    assert (by_launcher, by_workers) == (set(), set(inputs))
+
+    # The server does notice a download by this process.
+    bucket.store.read(f"{bucket.url}/in/a.csv")
+    assert by_launcher == {"a.csv"}
+
+
 def test_a_workers_error_and_a_failed_gate_keep_their_exit_status(cluster, tmp_path, tercet):
     cluster.have_workers(2)
     source = write_parquet(tmp_path / "in.parquet", triples(500), write_page_checksum=True)
@@ -120,7 +148,7 @@ def test_a_worker_killed_midway_changes_no_byte(cluster, new_bucket, tmp_path, o
 def test_a_worker_with_other_code_is_refused(tmp_path, tercet):
     for package in PACKAGES:
         shutil.copytree(package, tmp_path / package.name)
-    with (tmp_path / "transforms/prepare.py").open("a") as file:
+    with (tmp_path / "transforms/__init__.py").open("a") as file:
         file.write("# Another release.\n")
     source = write_parquet(tmp_path / "in.parquet", triples(10))
     with cluster_in(tmp_path) as other:

@@ -2,16 +2,18 @@ import errno
 import logging
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
 
 from pipeline import build
-from pipeline.beam import build_steps as graph
+from pipeline.beam import dofns, shuffles
 from pipeline.config.configure import configure
 from pipeline.format.lock import LockError
+from pipeline.format.workspace import Workspace
 from pipeline.runners import beam_options, wheel
-from pipeline.runners import shipping as parcel
-from pipeline.runners.runner import Runner, choose_runner
+from pipeline.runners.runner import choose_runner
+from pipeline.runners.shipping import JOB_FILE, StoredJob
 from tests.servers.support import assert_one_message, stored_bytes
 from tests.support import run_process, triples, write_parquet
 from transforms.errors import ConfigError, InputError, StoreError
@@ -125,7 +127,7 @@ def test_a_workers_error_arrives_as_it_was_raised(monkeypatch, source, tmp_path,
     def fail(*_):
         raise error
 
-    monkeypatch.setattr(graph, "build_shards", fail)
+    monkeypatch.setattr(dofns, "write_shards", fail)
     handlers = list(logging.getLogger().handlers)
     with pytest.raises(kind) as raised:
         build(source, tmp_path / "out")
@@ -143,31 +145,36 @@ def test_beam_adds_nothing_to_a_workers_message(tmp_path):
 
 
 def test_a_worker_unpickles_only_what_its_launcher_stored(tmp_path):
-    workspace = parcel.Workspace(str(tmp_path))
-    sent = parcel.StoredParcel(workspace, "0" * 64, tuple(wheel.versions().items()))
+    workspace = Workspace(str(tmp_path))
+    stored = StoredJob(workspace, "0" * 64, tuple(wheel.versions().items()))
     with pytest.raises(ConfigError, match="a worker cannot see"):
-        sent.open()
-    workspace.store.write(workspace.at(parcel.PARCEL), b"a later build's")
+        stored.fetch()
+    workspace.store.write(workspace.at(JOB_FILE), b"a later build's")
     with pytest.raises(LockError):
-        sent.open()
+        stored.fetch()
 
 
 def test_a_runner_may_mix_two_attempts_at_finding_duplicates(tmp_path, monkeypatch):
     """After a worker has died, Dask repeats that step for only the part of its output that was lost."""
-    settle = graph._settle
+    numbered_shares = shuffles._numbered_shares
 
-    def settle_twice(gathered, sent, spread):
-        gathered = gathered[0], list(gathered[1])
-        first = dict(settle(gathered, sent, spread))
-        kept = {key: tasks for key, tasks in first.items() if key % 2}
-        for tasks in kept.values():
-            graph._run(tasks, sent, graph.build_shards)
-        return list((dict(settle(gathered, sent, spread)) | kept).items())
+    def mix_two_attempts(plan):
+        first = dict(numbered_shares(plan))
+        if not plan.outline.passes:
+            return first.items()
+        job, scans, this = dofns.settle.call_args.args
+        kept = {key: share for key, share in first.items() if key % 2}
+        for share in kept.values():
+            dofns.write_shards(job, share)
+        second = dict(numbered_shares(dofns.reuse_shards(job, dofns.settle(job, scans, this))))
+        return (second | kept).items()
 
     for number in range(6):
         write_parquet(tmp_path / f"in/{number}.parquet", triples(10, number % 5))
     build(tmp_path / "in", tmp_path / "local", dedupe=True)
-    monkeypatch.setattr(Runner, "in_process", False)
-    monkeypatch.setattr(graph, "_settle", settle_twice)
+    monkeypatch.setattr("transforms.beam.IN_PROCESS_RUNNERS", ())  # Gives the graph that a cluster gets.
+    monkeypatch.setattr(dofns, "settle", mock.Mock(wraps=dofns.settle))
+    monkeypatch.setattr(shuffles, "_numbered_shares", mix_two_attempts)
     build(tmp_path / "in", tmp_path / "mixed", dedupe=True)
+    assert dofns.settle.call_count == 2
     assert stored_bytes(tmp_path / "mixed") == stored_bytes(tmp_path / "local")
