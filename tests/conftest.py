@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
-from pipeline import cli
+from pipeline import builder, cli, steps
 from tests.support import ROOT
 
 pytest_plugins = ["tests.servers.fixtures"]
@@ -52,3 +52,9 @@ def tercet(capsys):
         return SimpleNamespace(status=status, out=out, err=err)
 
     return run
+
+
+@pytest.fixture
+def without_beam(monkeypatch):
+    """Builds run the plain twins of their steps. It suits a test of many tiny builds, whose time would go to Beam."""
+    monkeypatch.setattr(builder, "_run_on_beam", lambda job, *_: steps.build_dataset(job))

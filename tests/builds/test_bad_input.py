@@ -103,7 +103,7 @@ def test_a_fault_in_a_worker_prints_no_traceback(folder):
 @pytest.mark.parametrize("few_sources", [1, 100], ids=["packed", "apart"])
 def test_skipped_files_are_listed_and_leave_no_rows(folder, monkeypatch, dedupe, few_sources):
     monkeypatch.setattr(parquet, "PART_ROWS", 100)
-    monkeypatch.setattr("pipeline.planning.plan.FEW_SOURCES", few_sources)
+    monkeypatch.setattr("pipeline.planning.units.FEW_SOURCES", few_sources)
     write_parquet(folder / "later.parquet", triples(30, seed=1))  # The same rows as the damaged file starts with.
     for _ in range(2):
         summary = build(["cut.parquet", "pages.parquet", "later.parquet"], "out", skip_bad_files=True, dedupe=dedupe)
@@ -135,6 +135,7 @@ def test_a_footer_that_promises_more_rows_than_the_pages_hold(folder, monkeypatc
     assert done.status == 1 and "5 rows could be read where its footer promises 20" in done.err
 
 
+@pytest.mark.usefixtures("without_beam")
 @pytest.mark.parametrize("write", [pa.parquet.write_table, feather.write_feather], ids=["parquet", "feather"])
 def test_any_damaged_byte_gives_a_dataset_or_one_message(tmp_path, tercet, write):
     table = pa.Table.from_pylist([row | {"tags": ["x"]} for row in triples(6)])

@@ -180,6 +180,7 @@ class Meddler:
                 point("in", "v1" if os.readlink("in") == "v0" else "v0")
 
 
+@pytest.mark.usefixtures("without_beam")
 @pytest.mark.parametrize("seed", range(4))
 def test_inputs_that_change_during_builds_never_spoil_a_later_one(folder, monkeypatch, seed):
     meddler, outcomes = Meddler(folder, seed), set()

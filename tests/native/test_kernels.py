@@ -154,7 +154,7 @@ assert "numba" not in sys.modules
     for name in ("__init__.py", "_version.py"):
         shutil.copy(Path(importlib.util.find_spec("numba").origin).with_name(name), tmp_path / "numba")
     keys = [python(code, tmp_path), python(code, tmp_path)]
-    for changed in ("numba/_version.py", "transforms/native.py"):
+    for changed in ("numba/_version.py", "transforms/native/loader.py"):
         with open(tmp_path / changed, "a") as file:
             file.write("# Another release.\n")
         keys.append(python(code, tmp_path))

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipeline import build
-from pipeline.planning import header, plan
+from pipeline.planning import header, units
 from tests.encoders.material import train
 from tests.support import data_bytes, read_split, triples, write_parquet
 
@@ -39,7 +39,10 @@ def test_unchanged_added_and_removed_inputs(built):
     assert summary["removed_inputs"] == ["in/d.parquet"]
     assert read_split("out")["origin_file"].unique().to_pylist() == [f"in/{name}.parquet" for name in "abf"]
     assert datasets.load_from_disk("out")["train"]._fingerprint != fingerprint
-    assert len(list((built / "out/.tercet").rglob("*"))) < 12
+    private = built / "out/.tercet"
+    notes = {"lock", "lease.json", "job.pickle", "summary.json", "inputs.json", "surveys.json", "folders.json"}
+    assert {path.name for path in private.iterdir()} == {*notes, "receipts", "drafts"}
+    assert [path.parent.name for path in private.glob("*/*")] == ["receipts"] * 3
 
 
 def test_an_edit_that_keeps_size_and_time_is_rebuilt(built):
@@ -119,6 +122,7 @@ changes = st.tuples(
 )
 
 
+@pytest.mark.usefixtures("without_beam")
 @settings(max_examples=20)
 @given(st.lists(st.lists(changes, min_size=1, max_size=3), min_size=2, max_size=4), st.booleans(), st.booleans())
 def test_any_sequence_of_changes_gives_a_fresh_builds_dataset(tmp_path_factory, nights, dedupe, packed):
@@ -126,8 +130,8 @@ def test_any_sequence_of_changes_gives_a_fresh_builds_dataset(tmp_path_factory, 
     write_parquet(folder / "in/z.parquet", triples(6))
     options = {"dedupe": dedupe, "split": "train=0.6,test=0.4", "max_shrink": 1}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(plan, "FEW_SOURCES", 2 if packed else 100)
-        patch.setattr(plan, "PACK_SOURCES", 2)
+        patch.setattr(units, "FEW_SOURCES", 2 if packed else 100)
+        patch.setattr(units, "PACK_SOURCES", 2)
         for night in nights:
             for name, content in night:
                 path = folder / f"in/{name}.parquet"

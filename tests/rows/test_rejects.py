@@ -76,6 +76,7 @@ texts = (
 )
 
 
+@pytest.mark.usefixtures("without_beam")
 @settings(max_examples=40)
 @given(
     rows=st.lists(st.tuples(texts, texts, texts, st.none() | st.floats() | st.just(1.0)), max_size=30),

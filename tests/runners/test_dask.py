@@ -148,7 +148,7 @@ def test_a_worker_killed_midway_changes_no_byte(cluster, new_bucket, tmp_path, o
 def test_a_worker_with_other_code_is_refused(tmp_path, tercet):
     for package in PACKAGES:
         shutil.copytree(package, tmp_path / package.name)
-    with (tmp_path / "transforms/__init__.py").open("a") as file:
+    with (tmp_path / "transforms/prepare.py").open("a") as file:
         file.write("# Another release.\n")
     source = write_parquet(tmp_path / "in.parquet", triples(10))
     with cluster_in(tmp_path) as other:

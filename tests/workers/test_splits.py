@@ -5,7 +5,7 @@ import pytest
 import xxhash
 
 from pipeline import build
-from pipeline.workers import hash_files as hashes
+from pipeline.workers import hash_files
 from tests.support import read_split, triples, write_parquet
 
 SHARES = "train=0.7,validation=0.2,test=0.1"
@@ -45,21 +45,21 @@ def test_an_empty_split_still_opens(tmp_path):
     assert datasets.load_from_disk(tmp_path / "out").num_rows == {"train": 4, "test": 0}
 
 
-@pytest.fixture(params=[False, True], ids=["one pass", "many passes"])
-def passes(request, monkeypatch):
+@pytest.fixture(params=[False, True], ids=["all at once", "range by range"])
+def hash_ranges(request, monkeypatch):
     if request.param:
-        monkeypatch.setattr(hashes, "PASS_RECORDS", 16)
-        monkeypatch.setattr(hashes, "FILE_RECORDS", 1)
+        monkeypatch.setattr(hash_files, "RECORDS_AT_ONCE", 16)
+        monkeypatch.setattr(hash_files, "FILE_RECORDS", 1)
 
 
-def test_texts_in_several_splits_are_counted(tmp_path, passes):
+def test_texts_in_several_splits_are_counted(tmp_path, hash_ranges):
     rows = triples(200)
     reversed_rows = [row | {"src": row["ref"], "ref": row["src"]} for row in rows]
     summary = build(write_parquet(tmp_path / "in.parquet", rows + reversed_rows), tmp_path / "out", split=SHARES)
     assert summary["overlap"] == 2 * sum(split_of(row["src"]) != split_of(row["ref"]) for row in rows[::2]) > 0
 
 
-def test_dedupe_keeps_the_first_across_files(tmp_path, passes):
+def test_dedupe_keeps_the_first_across_files(tmp_path, hash_ranges):
     rows = triples(50)
     write_parquet(tmp_path / "in/a.parquet", [*rows[:30], rows[3], rows[4] | {"score": 9.0}])
     write_parquet(tmp_path / "in/b.parquet", [row | {"ref": "not needed", "system": "other"} for row in rows[20:]])
