@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # ./run.sh                     set up, and build the bundled example
 # ./run.sh test [ARGS]         set up, and run ruff, mypy and pytest; without ARGS, then test-lowest too
+# ./run.sh test quick [ARGS]   the same, without the tests marked slow and without test-lowest
 # ./run.sh test-lowest [ARGS]  set up, and test ids and builds beside COMET, on the lowest versions that setup.py allows
 # ./run.sh bench [ARGS]        set up, and run the benchmarks
 # ./run.sh python [ARGS]       Python with tercet, datasets and torch
@@ -41,6 +42,12 @@ set_up() {
   fi
 }
 
+# Runs pytest in the environment $1 on every core. Each process loads torch, so memory limits their number.
+# Work stealing keeps a file's tests together, so they share its fixtures. Give -n0 for a single process.
+run_tests() {
+  "$1/bin/python" -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal "${@:2}"
+}
+
 test_lowest() {
   set_up .venv-lowest "[comet,test-lowest]" "$(floors)"
   cd "$root"
@@ -48,7 +55,7 @@ test_lowest() {
     set -- tests/test_versions.py tests/test_reference.py tests/encoders tests/layouts tests/format/test_released.py \
       tests/builds/test_build.py
   fi
-  TERCET_TEST_LOWEST=1 .venv-lowest/bin/python -m pytest "$@"
+  TERCET_TEST_LOWEST=1 run_tests .venv-lowest "$@"
 }
 
 # The command has an environment of its own because Beam starts more slowly beside pandas and the cloud clients.
@@ -64,7 +71,11 @@ case "${1:-}" in
     .venv-test/bin/ruff check .
     .venv-test/bin/ruff format --check .
     .venv-test/bin/mypy
-    .venv-test/bin/python -m pytest "${@:2}"
+    if [ "${2:-}" = quick ]; then
+      run_tests .venv-test -m "not slow" "${@:3}"
+    else
+      run_tests .venv-test "${@:2}"
+    fi
     if [ $# -eq 1 ]; then
       test_lowest
     fi

@@ -12,7 +12,7 @@ EXTRAS = {
 # COMET holds NumPy at version 1, on which pyarrow 26 cannot be imported. Its torchmetrics imports pkg_resources.
 COMET = ["unbabel-comet>=2.2.7", "pyarrow<26", "setuptools<80"]
 # The tests run on the CPU, and are pinned to one release of torch because each is a large download.
-TESTS = ["hypothesis", "mistral-common", "pytest", "torch==2.13.0"]
+TESTS = ["hypothesis", "mistral-common", "pytest", "pytest-xdist", "torch==2.13.0"]
 CHECKS = ["accelerate", "build", "moto[server]", "mypy", "ruff", "scipy"]
 
 setup(

@@ -13,6 +13,7 @@ from tests.support import ROOT
 PAGES = ["README.md", *(f"docs/{name}.md" for name in ("building", "python", "format", "training", "inspecting"))]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES)
 def test_a_pages_examples(page, tmp_path, monkeypatch, tercet):
     monkeypatch.chdir(tmp_path)

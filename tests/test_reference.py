@@ -24,6 +24,7 @@ def lines_of(name):
     return [json.loads(line) for line in (SHARED / "reference" / name).read_bytes().splitlines()]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("corpus", ["mlqe", "wmt22"])
 def test_every_row_of_a_corpus(tmp_path, corpus):
     build(SHARED / "corpus" / corpus, tmp_path / "out")
@@ -35,6 +36,7 @@ def test_every_row_of_a_corpus(tmp_path, corpus):
     assert dict(zip(origins, checksums, strict=True)) == dict(zip(zip(files, rows, strict=True), wanted, strict=True))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", ["unite", "comet", "separate", "metricx23", "metricx24"])
 def test_layouts(tmp_path, layout):
     rows = lines_of("layouts.jsonl")
@@ -63,6 +65,7 @@ def test_metricx_with_only_a_sentencepiece_model(tmp_path):
         assert [ids[ids >= 0].tolist() for ids in padded] == [row["ids"][case] for row in rows]
 
 
+@pytest.mark.slow
 def test_unite_lengths(tmp_path):
     groups = {}
     for case in lines_of("unite_lengths.jsonl"):
@@ -90,6 +93,7 @@ def test_ludwig(tmp_path):
     assert load_encoder(SHARED / "reference/legacy_metadata.json").encode(["hello world"]).to_pylist() == [[1, 3, 3]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [XLMR, T5, MISTRAL], ids=["xlm-r", "t5", "mistral"])
 def test_options_from_a_model_on_the_wmt22_texts(model):
     table, path = pq.read_table(SHARED / "corpus/wmt22"), model if model == MISTRAL else model_file(model)

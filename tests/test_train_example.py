@@ -15,6 +15,7 @@ def run_example(monkeypatch, *words):
     runpy.run_path(str(ROOT / "examples/train_metric.py"), run_name="__main__")
 
 
+@pytest.mark.slow
 def test_it_learns_what_lengths_cannot_tell(tmp_path, monkeypatch, capsys):
     generator, rows = random.Random(0), triples(600)
     for place, row in enumerate(rows):

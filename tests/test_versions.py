@@ -58,6 +58,7 @@ def test_comet_encodes_as_we_do_in_one_process():
     assert load_encoder(XLMR, "transformers").encode(TEXTS).to_pylist() == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [XLMR, T5])
 def test_a_bare_sentencepiece_model_gives_the_ids_of_the_published_tokenizer(tmp_path, name):
     shutil.copy(model_file(name), tmp_path)
@@ -71,6 +72,7 @@ def test_user_defined_pieces_are_pieces_like_any_other(tmp_path):
     assert encoder.decode(encoder.encode(["rainxrain"])) == ["rainxrain"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "trailing"), [(XLMR, [6]), (T5, [])])
 def test_a_tokenizer_json_that_splits_only_at_spaces(tmp_path, name, trailing):
     """XLM-R's runs as it is written, as it does in COMET. T5's splits at any whitespace, as in transformers 5."""
@@ -102,6 +104,7 @@ def run_python(code, tmp_path, *words, **environment):
     return done
 
 
+@pytest.mark.slow
 def test_transformers_prints_nothing_in_a_build(tmp_path):
     """Version 4 warns of its legacy behaviour for a bare T5 model, and of byte fallback."""
     model = train(tmp_path / "small.model", pad_id=0, eos_id=1, unk_id=2, bos_id=-1, byte_fallback=True)
@@ -118,6 +121,7 @@ assert "transformers" in sys.modules
     assert (done.stdout, done.stderr) == ("", "")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("before", "level"),
     [

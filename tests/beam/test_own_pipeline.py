@@ -87,6 +87,7 @@ def by_origin(rows):
     return sorted(rows, key=lambda row: (row["origin_file"], row["origin_row"]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("output_type", ["arrow", "parquet"])
 def test_reading_preparing_and_writing_match_a_build(tmp_path, output_type):
     write_parquet(tmp_path / "in/a.parquet", triples(60))
@@ -130,6 +131,7 @@ def test_a_pipeline_with_no_rows_fails_the_gate(tmp_path):
     assert not (tmp_path / "out/manifest.json").exists()
 
 
+@pytest.mark.slow
 def test_the_example(tmp_path):
     words = [sys.executable, ROOT / "examples/own_pipeline.py", ROOT / "examples/data", tmp_path / "out"]
     assert "'written': 10, 'rejected': 2" in subprocess.run(words, capture_output=True, text=True, check=True).stdout

@@ -44,6 +44,7 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "status", "message"),
     [
@@ -94,11 +95,13 @@ def test_one_message_and_nothing_lost(folder, tercet, caplog, words, status, mes
     assert data_bytes(folder / "out") == before and tercet("verify", "out").status == 0
 
 
+@pytest.mark.slow
 def test_a_fault_in_a_worker_prints_no_traceback(folder):
     done = run_process("build", "pages.parquet", "-o", "out")
     assert done.returncode == 1 and done.stderr.startswith("tercet: pages.parquet") and done.stderr.count("\n") == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dedupe", [False, True])
 @pytest.mark.parametrize("few_sources", [1, 100], ids=["packed", "apart"])
 def test_skipped_files_are_listed_and_leave_no_rows(folder, monkeypatch, dedupe, few_sources):
@@ -135,6 +138,7 @@ def test_a_footer_that_promises_more_rows_than_the_pages_hold(folder, monkeypatc
     assert done.status == 1 and "5 rows could be read where its footer promises 20" in done.err
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("without_beam")
 @pytest.mark.parametrize("write", [pa.parquet.write_table, feather.write_feather], ids=["parquet", "feather"])
 def test_any_damaged_byte_gives_a_dataset_or_one_message(tmp_path, tercet, write):
@@ -165,6 +169,7 @@ def test_a_build_cannot_replace_its_input_or_another_programs_split(folder, terc
     assert tercet("export", "out", "--to", "comet", "-o", "out/train.csv").status == tercet("verify", "out").status == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("words", "status"), [([], 0), (["--json", "--min-rows", "99"], 3)])
 def test_the_status_holds_when_nobody_reads_the_output(folder, words, status):
     reader, writer = os.pipe()

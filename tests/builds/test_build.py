@@ -144,6 +144,7 @@ def test_the_same_triples_give_the_same_ids_from_every_file_type(tmp_path):
     assert ids == ids[:40] * 20
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("row_group_size", [700, None])
 def test_shard_bytes_do_not_depend_on_the_number_of_workers(tmp_path, monkeypatch, row_group_size):
     monkeypatch.setattr("transforms.rows.records.BATCH_BYTES", 20_000)
@@ -159,6 +160,7 @@ def test_shard_bytes_do_not_depend_on_the_number_of_workers(tmp_path, monkeypatc
     assert read_split(tmp_path / "out5")["origin_row"].to_pylist() == [row for row in range(5000) if row % 50]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "form", [pa.array, lambda texts: pa.array(texts).dictionary_encode()], ids=["plain", "dictionary"]
 )
@@ -170,6 +172,7 @@ def test_long_rows_make_small_batches(tmp_path, form):
     assert max(batch.nbytes for batch in read_split(tmp_path / "out").to_batches()) < 16 << 20
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_progress_bar_and_quiet_prints_nothing(tmp_path, tercet):
     source, (main, terminal) = write_parquet(tmp_path / "in.parquet", triples(10)), pty.openpty()
     subprocess.run(
@@ -196,6 +199,7 @@ print(status, *(name for name in ("transformers", "torch", "numba") if name in s
 """
 
 
+@pytest.mark.slow
 def test_the_example_builds_without_a_port_a_download_or_heavy_imports(tmp_path, tercet):
     words = ["build", "--recipe", ROOT / "examples/example.toml", "-o"]
     shown = tercet(*words, tmp_path / "first").err

@@ -49,6 +49,7 @@ def point(link, target):
     os.replace("link.new", link)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("step", ["survey", "read"])
 @pytest.mark.parametrize("how", ["rewritten", "renamed", "relinked"])
 def test_a_file_that_is_replaced_and_restored(folder, how, step):
@@ -180,6 +181,7 @@ class Meddler:
                 point("in", "v1" if os.readlink("in") == "v0" else "v0")
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("without_beam")
 @pytest.mark.parametrize("seed", range(4))
 def test_inputs_that_change_during_builds_never_spoil_a_later_one(folder, monkeypatch, seed):

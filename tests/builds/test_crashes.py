@@ -79,6 +79,7 @@ def scene(tmp_path, monkeypatch):
     return Scene(tmp_path)
 
 
+@pytest.mark.slow
 def test_kill_9(scene):
     def run(moment):
         scene.reset()
@@ -94,6 +95,7 @@ def test_kill_9(scene):
     assert any(reused for is_new, reused in outcomes if not is_new)
 
 
+@pytest.mark.slow
 def test_the_disk_fills_at_any_write(scene, monkeypatch):
     writes = {"left": 10**9}
 
@@ -119,6 +121,7 @@ def test_the_disk_fills_at_any_write(scene, monkeypatch):
         scene.check_and_finish()
 
 
+@pytest.mark.slow
 def test_a_write_that_the_system_cuts_short(scene):
     def limit():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
@@ -131,6 +134,7 @@ def test_a_write_that_the_system_cuts_short(scene):
     assert scene.check_and_finish() == (False, 0)
 
 
+@pytest.mark.slow
 def test_a_second_build_is_refused(scene):
     scene.reset()
     with locked(Workspace(os.path.abspath("out"))):

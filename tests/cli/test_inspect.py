@@ -48,6 +48,7 @@ def test_the_summary(tercet, found, out):
     assert found(out)["counts"] == {"read": 40, "written": 37, "rejected": 2, "duplicates": 1, "truncated": 0}
 
 
+@pytest.mark.slow
 def test_every_record_is_accounted_for_by_its_origin(tercet, found, out):
     dataset = open_dataset(out)
     fates = [found(out, "--origin", f"a/data.parquet:{row}") for row in range(4)]
@@ -61,6 +62,7 @@ def test_every_record_is_accounted_for_by_its_origin(tercet, found, out):
         assert found(out, "--row", -1, "--split", name) == fate
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [

@@ -52,6 +52,7 @@ def assert_like_transformers(name, texts):
         assert_same(texts, encoder_for(name, "transformers").encode(texts), tokenizer(texts)["input_ids"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [XLMR, T5])
 @given(texts=st.lists(odd_texts, min_size=1, max_size=20))
 def test_odd_unicode_matches_both_libraries(name, texts):
@@ -59,6 +60,7 @@ def test_odd_unicode_matches_both_libraries(name, texts):
     assert_like_transformers(name, texts)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [XLMR, T5])
 @pytest.mark.parametrize("texts", [seeded_texts(6000), tie_texts(), LONG_TEXTS], ids=["odd", "ties", "long"])
 def test_seeded_texts_match_both_libraries(name, texts):
@@ -75,6 +77,7 @@ def test_the_tie_texts_do_depend_on_what_comes_before():
     assert any(len(found) > 1 for found in endings.values())
 
 
+@pytest.mark.slow
 def test_every_character_alone_and_after_a_mapped_one():
     characters = [
         chr(point) for point in [*range(0xD800), *range(0xE000, 0x20000), *range(0xE0000, 0xE0200), sys.maxunicode]
@@ -95,6 +98,7 @@ def test_ordinary_text_never_loads_the_library(name, engine, monkeypatch):
     assert len(load_encoder(name, engine).encode(texts)) == len(texts)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [
@@ -129,6 +133,7 @@ def test_mistral_word_by_word(texts):
     assert_like_sentencepiece(MISTRAL, [*texts, " ", " a", "a ", "a b", "a  b", "a ▁b", "a▁ b", ""])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [BERT, GPT2])
 def test_wordpiece_and_byte_level_models(name):
     assert_like_transformers(name, seeded_texts(3000))

@@ -35,6 +35,7 @@ def saved(folder, **features):
     return folder / "metadata.json"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tokenizer", SPLITTERS)
 @pytest.mark.parametrize(("lowercase", "padding"), [(True, "right"), (False, "left")])
 def test_rows_match_plain_python(tmp_path_factory, tokenizer, lowercase, padding):
@@ -76,6 +77,7 @@ def test_levels_nulls_and_decoding(tmp_path):
     assert load_encoder(path, level="char").decode([[1, 4, 5, 6]]) == ["rai"]
 
 
+@pytest.mark.slow
 def test_hf_tokenizer(tmp_path):
     made = feature(tokenizer="hf_tokenizer", pretrained_model_name_or_path=BERT, lowercase=True, width=5)
     short, long = AutoTokenizer.from_pretrained(BERT)(["rain", "rain falls on the street"])["input_ids"]

@@ -68,6 +68,7 @@ def test_texts_that_cannot_be_encoded(xlmr):
         xlmr.decode([[999_999]])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [XLMR, T5])
 @pytest.mark.parametrize("engine", ["sentencepiece", "transformers"])
 def test_a_literal_unknown_is_the_unknown_id(name, engine):
@@ -77,6 +78,7 @@ def test_a_literal_unknown_is_the_unknown_id(name, engine):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [XLMR, T5, BERT, GPT2])
 def test_decoding_matches_transformers(name):
     encoder, texts = load_encoder(name), ["Rain falls on the quiet street", ""]
@@ -95,6 +97,7 @@ def test_a_model_file_gives_raw_ids_except_to_a_preprocessor_beside_its_folder(x
     assert alone({"hyp": "Hello", "src": "Hello"})["input_ids"].tolist() == [[1, 35377, 2, 2, 35377, 2]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "files",
     [("tokenizer.json",), ("spiece.model", "config.json"), ("tokenizer.json", "tokenizer_config.json", "config.json")],
@@ -104,6 +107,7 @@ def test_folders_with_some_of_the_files(tmp_path, files):
     assert load_encoder(copy_of(T5, tmp_path, *files)).encode(texts) == load_encoder(T5).encode(texts)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ["sentencepiece", "transformers"])
 def test_a_saved_tokenizer_with_added_tokens(tmp_path, engine):
     saved = AutoTokenizer.from_pretrained(T5)
@@ -176,6 +180,7 @@ def test_importing_transforms_is_light():
     assert modules_after("pass").isdisjoint(["apache_beam", "torch", "transformers", "numba", "pandas"])
 
 
+@pytest.mark.slow
 def test_the_cache_is_optional_and_spares_the_compiler(tmp_path):
     """From a cold cache, a warm one, a damaged one and one that cannot be written. None imports transformers."""
     code = f"assert load_encoder({T5!r}, 'transformers').encode(['rain']).to_pylist() == [[3412, 1]]"
@@ -189,6 +194,7 @@ def test_the_cache_is_optional_and_spares_the_compiler(tmp_path):
     assert "numba" in modules_after(code, TERCET_CACHE=str(path / "below-a-file"))
 
 
+@pytest.mark.slow
 def test_offline_a_whole_cached_model_loads_and_a_partial_one_is_refused(tmp_path):
     repo = model_file(T5).parents[2]
     copy = shutil.copytree(repo, tmp_path / "hub" / repo.name, ignore=shutil.ignore_patterns("blobs", "*.safetensors"))

@@ -104,6 +104,7 @@ def test_a_misspelt_json_key_gets_a_suggestion():
         SentencePieceOptions.from_json('{"model_type": "bpe", "vocabulary": [], "add_boss": true}')
 
 
+@pytest.mark.slow
 def test_damaged_normalization_data_never_crashes():
     data, generator = SentencePieceOptions.from_model(model_file(T5)).precompiled_normalization_data, random.Random(0)
     refused = 0

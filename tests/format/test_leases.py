@@ -39,6 +39,7 @@ def stages_a_file(request):
     return is_write(request) and b"staged" in request.path.encode() + request.body
 
 
+@pytest.mark.slow
 def test_a_second_build_is_refused(workspace, source, tercet):
     with locked(workspace):
         assert_one_message(tercet("build", source, "-o", workspace.url), 1, "another build is writing")
@@ -61,6 +62,7 @@ def test_of_builds_that_start_together_one_wins(workspace):
             assert sum(pool.map(contend, range(everyone.parties))) == 1
 
 
+@pytest.mark.slow
 def test_a_killed_build_leaves_nothing_to_clean_up(bucket, workspace, source):
     bucket.server.fault = lambda request: process.kill() if stages_a_file(request) else None
     process = subprocess.Popen(command("build", source, "-o", workspace.url))
@@ -82,6 +84,7 @@ def test_another_machines_lease_holds_until_it_expires(workspace, source):
     build(source, workspace.url)
 
 
+@pytest.mark.slow
 def test_a_build_that_lost_its_lease_cannot_commit(bucket, workspace, source):
     build(source, workspace.url)
     before = stored_bytes(workspace.url)

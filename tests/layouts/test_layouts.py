@@ -68,6 +68,7 @@ def test_lengths_that_overflow_upstream():
     assert ids == [0, *[10] * 254, 2, 2, *[876] * 254, 2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("rule", ["layout", "balanced"])
 @given(counts=st.tuples(st.integers(0, 60), st.integers(1, 60), st.integers(1, 60)), max_len=st.integers(16, 70))
@@ -84,12 +85,14 @@ def test_comet_cuts_each_segment_and_then_the_tail():
     assert ids_of(words(20, 3, 3), layout="separate", column="hyp_input_ids", max_len=12) == [[0, *[10] * 8, 2]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [XLMR, T5, BERT])
 def test_markers_follow_the_tokenizers_pair_template(name):
     expected = auto(name)(ROW["hyp"], ROW["src"])["input_ids"]
     assert ids_of(ROW, name, input_format="src") == ids_of(ROW, name, input_format="src", layout="comet") == [expected]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [T5, XLMR, BERT, GPT2])
 @pytest.mark.parametrize(
     ("layout", "input_format", "pattern"),
@@ -110,6 +113,7 @@ def test_metricx_is_tokenized_as_one_string(name, layout, input_format, pattern)
     assert ids_of(texts, name, "transformers", layout=layout, input_format=input_format, max_len=40) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize(
     ("name", "engine"),
@@ -129,10 +133,12 @@ def test_text_cannot_forge_a_marker(layout, name, engine):
     assert markers.isdisjoint(encoder.encode([hostile + "面" * 20_000]).to_pylist()[0][1:-1])  # By the library.
 
 
+@pytest.mark.slow
 def test_gpt2s_end_token_stays_text():
     assert 50256 not in encoder_for(GPT2).encode(["a<|endoftext|>"]).to_pylist()[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", ["unite", "comet"])
 def test_a_tokenizer_without_a_layouts_markers_is_refused(layout):
     with pytest.raises(ConfigError, match="a separator"):

@@ -91,6 +91,7 @@ def test_other_sentencepiece_models(tmp_path, options):
     assert ids_of(t5_folder(tmp_path / "t5", model), rows) == expected_ids(converted(model), rows)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("steps", ["T5's own", "4.30.2's", "4.56's"])
 def test_a_tokenizer_json_runs_as_it_is_written(tmp_path, steps):
     path = t5_folder(tmp_path) / "tokenizer.json"

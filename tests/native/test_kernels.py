@@ -120,6 +120,7 @@ def python(code, folder, **settings):
     return done.stdout
 
 
+@pytest.mark.slow
 def test_kernels_compile_while_numba_is_disabled(tmp_path):
     shown = python(HASH + "import numba; print(numba.config.DISABLE_JIT)", tmp_path, NUMBA_DISABLE_JIT="1")
     assert shown.split() == [str(xxhash.xxh64_intdigest(b"rain")), "1"]
@@ -141,6 +142,7 @@ except TercetError as error:
     assert "cannot be linked" in python(code, tmp_path)
 
 
+@pytest.mark.slow
 def test_the_cache_key_follows_numba_and_the_loader_without_importing_numba(tmp_path):
     code = """
 import sys

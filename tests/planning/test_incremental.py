@@ -58,6 +58,7 @@ def test_an_edit_that_keeps_size_and_time_is_rebuilt(built):
     assert build("in", "out")["shards"]["built"] == 0
 
 
+@pytest.mark.slow
 def test_the_summary_says_why(built, monkeypatch):
     assert build("in", "out", max_len=99)["rebuilt"] == {"recipe changed (max_len)": 3}
     model = train(built / "own.model")
@@ -78,6 +79,7 @@ def flip_a_byte(path):
     path.write_bytes(content)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("harm", [flip_a_byte, os.unlink, lambda path: os.truncate(path, 100)])
 @pytest.mark.parametrize("victim", ["train/part-00001*", "rejects/part-00002*", "train/state.json", "manifest.json"])
 def test_verify_finds_damage_and_a_rebuild_repairs_it(built, tercet, harm, victim):
@@ -106,6 +108,7 @@ def test_a_later_format_is_left_alone(built, tercet):
     assert done.status == 2 and "Upgrade tercet" in done.err
 
 
+@pytest.mark.slow
 def test_many_small_files_share_shards(tmp_path):
     for number in range(700):
         (tmp_path / f"{number:03}.tsv").write_text(f"src\thyp\tref\na\t{number}\tc\n")

@@ -39,6 +39,7 @@ def test_half_the_rows_may_go():
     assert build("in", "out")["counts"]["written"] == 50
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", [{"inputs": "in/a*"}, {"max_len": 99}, {"constant": "year=2024"}, {"dedupe": True}])
 def test_other_inputs_or_options_may_give_fewer_rows(change):
     build("in", "out")
@@ -74,6 +75,7 @@ def test_a_pipe_among_the_files_is_refused_and_not_waited_for(tercet):
     assert done.status == 1 and "in/pipe.tsv: it is not a regular file" in done.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("private_folder", [True, False])
 @pytest.mark.parametrize("paths", ["in", "in/*", "in/**/*", ["in/*.parquet", "in/*/*"]], ids=str)
 def test_another_dataset_among_the_inputs_is_passed_over(paths, private_folder):
@@ -85,6 +87,7 @@ def test_another_dataset_among_the_inputs_is_passed_over(paths, private_folder):
     assert [note for note in summary["notes"] if "tercet built" in note and "in/last_week" in note]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", ["sets/one", "sets/one/train", "sets/*/train", "sets/*/train/*.arrow"])
 def test_a_dataset_that_is_asked_for_is_read(path):
     build("in", "sets/one", keep_text=True)

@@ -21,6 +21,7 @@ def make(folder, **options):
     return folder / "out"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["arrow", "feather", "parquet", "padded"])
 def test_no_flipped_bit_crashes_a_reader(tmp_path, kind):
     options = {"layout": "separate"} if kind == "padded" else {"output_type": kind}

@@ -120,6 +120,7 @@ def ids():
     return lambda texts: tokenizer(list(texts))["input_ids"]
 
 
+@pytest.mark.slow
 def test_missing_values_and_formulas_stay_text_with_the_same_ids(tercet, tmp_path, ids):
     risky = [
         *sorted(STR_NA_VALUES),
@@ -152,6 +153,7 @@ def test_scores_kept_as_text_stay_numbers_and_are_no_formulas(tercet, tmp_path):
     assert frame["raw_score"].fillna("null").tolist() == [" =1+1", "-1", "null"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "texts",
     [

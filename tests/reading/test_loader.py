@@ -157,6 +157,7 @@ def test_the_order_depends_on_seed_and_epoch_alone(split):
     assert len(split.batches(8)) == len(orders[0]) == 12
 
 
+@pytest.mark.slow
 @needs_shared
 @pytest.mark.parametrize("layout", ["unite", "separate"])
 def test_grouped_batches_of_real_data_are_under_5_percent_padding(tmp_path, layout):
@@ -199,6 +200,7 @@ def test_a_users_own_collate_function_sees_ordinary_rows(split):
     assert next(iter(loader)) == [split[0], split[1]]
 
 
+@pytest.mark.slow
 def test_trainer_trains_on_either_kind_of_split(out, split, tmp_path):
     def trained(rows, **arguments):
         torch.manual_seed(0)

@@ -113,6 +113,7 @@ def spoiled(count, bad, seed=0):
     return [row | {"src": " "} if place < bad else row for place, row in enumerate(triples(count, seed))]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("files", "options", "message"),
     [

@@ -21,7 +21,7 @@ from pipeline.runners.wheel import PACKAGES
 from tests.servers.support import assert_one_message, put_parquet, stored_bytes
 from tests.support import triples, write_parquet
 
-pytestmark = pytest.mark.usefixtures("servers")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("servers")]
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 

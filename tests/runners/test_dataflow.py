@@ -17,7 +17,7 @@ from tests.servers.dataflow_server import DataflowServer, download, execute, ins
 from tests.servers.support import assert_one_message, failing, put_parquet, stored_bytes
 from tests.support import ROOT, triples
 
-pytestmark = pytest.mark.usefixtures("servers")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("servers")]
 
 
 @pytest.fixture

@@ -135,6 +135,7 @@ def test_a_workers_error_arrives_as_it_was_raised(monkeypatch, source, tmp_path,
     assert logging.getLogger().handlers == handlers
 
 
+@pytest.mark.slow
 def test_beam_adds_nothing_to_a_workers_message(tmp_path):
     source = write_parquet(tmp_path / "in.parquet", triples(500), write_page_checksum=True)
     data = source.read_bytes()

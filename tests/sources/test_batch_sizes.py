@@ -22,6 +22,7 @@ def read(path):
     return (records.batch for part in survey.parts for records in parquet.read(source, survey, part, {}))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["plain", "many groups", "repeated", "categorical", "lists"])
 def test_parquet_rows_that_grow_are_read_in_little_memory(tmp_path, kind):
     """400 MB of large rows follow 70,000 small ones."""

@@ -38,6 +38,7 @@ def test_reads_what_the_csv_module_writes(folder, rows, separator, quoting, bloc
     assert (result.schema.names, result.rows, result.lines) == (NAMES, rows, lines)
 
 
+@pytest.mark.slow
 @PROPERTY
 @given(st.lists(st.lists(st.text('"" a,', max_size=4), min_size=3, max_size=3).filter(any), max_size=6), BLOCKS)
 def test_a_tsv_of_whole_rows_keeps_its_lines_and_cells(folder, rows, block):

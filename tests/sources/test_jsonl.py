@@ -35,6 +35,7 @@ def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("lines")
 
 
+@pytest.mark.slow
 @PROPERTY
 @given(st.lists(st.tuples(OBJECTS, st.booleans()), min_size=1, max_size=6), st.sampled_from(["\n", "\r\n"]), BLOCKS)
 def test_reads_what_the_json_module_writes(folder, objects, line_end, block):

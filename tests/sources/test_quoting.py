@@ -67,6 +67,7 @@ def table(rows, separator):
     return "".join(separator.join(row) + "\n" for row in rows)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("writer", [by_csv_module, by_csv_module_quoting_all, by_pandas, by_pyarrow])
 @pytest.mark.parametrize("separator", ",;\t")
 def test_what_a_real_writer_wrote_needs_no_option(tmp_path, writer, separator):
@@ -184,6 +185,7 @@ def test_a_few_backslashes_among_plain_quotes_are_text(tmp_path):
     assert read_file(tmp_path / "a.tsv", table([NAMES[:2], *rows], "\t")).rows == rows
 
 
+@pytest.mark.slow
 @needs_published
 def test_published_mqm_files_are_read_unaltered(tmp_path):
     ratings = PUBLISHED.parent / "ratings"

@@ -34,6 +34,7 @@ def test_a_build_in_a_store_has_the_bytes_of_one_on_a_disk(bucket, tmp_path):
     assert stored_bytes(f"{bucket.url}/out") == stored_bytes(tmp_path / "out")
 
 
+@pytest.mark.slow
 def test_the_recipe_tokenizer_and_a_glob_can_lie_in_a_store(bucket, tmp_path, tercet):
     for name, path in find_tokenizer(XLMR).files.items():
         bucket.store.write(f"{bucket.url}/job/model/{name}", path.read_bytes())
@@ -49,6 +50,7 @@ def test_the_recipe_tokenizer_and_a_glob_can_lie_in_a_store(bucket, tmp_path, te
     assert {row["vendor"] for row in rows} == {"alpha"}
 
 
+@pytest.mark.slow
 def test_a_rebuild_downloads_only_what_changed(bucket):
     inputs, out = [put_parquet(f"{bucket.url}/in/{n}.parquet", triples(20, n)) for n in range(3)], f"{bucket.url}/out"
     build(f"{bucket.url}/in", out)
@@ -62,6 +64,7 @@ def test_a_rebuild_downloads_only_what_changed(bucket):
     verify(out)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", [403, 500, CUT])
 @pytest.mark.parametrize("name", ["in.parquet", "in.jsonl.gz"])
 def test_a_failing_store_is_never_taken_for_a_bad_file(bucket, tmp_path, monkeypatch, tercet, name, fault):
@@ -101,6 +104,7 @@ def test_a_missing_bucket_is_a_mistake_of_usage(bucket, tmp_path, tercet, role):
     assert "TOML" not in result.err
 
 
+@pytest.mark.slow
 def test_after_a_store_error_at_any_point_the_dataset_is_whole_and_the_next_run_finishes(bucket):
     """Each build swaps the dataset between two versions, and meets an outage or one failed request."""
     inputs = [put_parquet(f"{bucket.url}/in/{n}.parquet", [*triples(12, n), {"hyp": None}]) for n in range(3)]
