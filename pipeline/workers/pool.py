@@ -1,17 +1,15 @@
 """Runs streams of batches on a pool of threads, so that no core idles while any batch is left.
 
-Each stream is read, written and finished by one plain loop, so an error anywhere simply ends it. That loop hands its
-batches to the *cores* that it holds: one at first, and more as other streams end. A core is one thread, which keeps a
-memo of the texts that it has seen, and that is why a stream stays with its own while it can.
+One thread reads, processes and writes a stream in a plain loop, so an error anywhere simply ends it. That also keeps
+a stream with one thread's memo of texts. Threads for which no stream is left process batches for those still running.
 """
 
 import contextlib
-import queue
 import threading
 from collections import deque
-from collections.abc import Generator, Sequence
-from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
-from typing import Any, Protocol, TypeVar
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, Generic, Protocol, TypeVar
 
 R = TypeVar("R", covariant=True)
 
@@ -28,7 +26,7 @@ class Stream(Protocol[R]):
         """Called in the order of the batches."""
 
     def finish(self) -> R:
-        """Called after the last write. It may wait for the disk or the network, because it holds no core."""
+        """Called after the last write. It has a thread of its own, and so may wait for the disk or a store."""
 
     def discard(self) -> None:
         """Drop whatever `finish` has not kept."""
@@ -36,52 +34,66 @@ class Stream(Protocol[R]):
 
 def run_streams(streams: Sequence[Stream[R]], threads: int) -> list[R]:
     """What each stream's `finish` returns. The first error stops them all."""
-    idle, stop, errors = queue.SimpleQueue[Executor](), threading.Event(), list[BaseException]()
-
-    def run(stream: Stream[R]) -> R:
-        try:
-            _pump(stream, idle, stop)
-            return stream.finish()
-        except BaseException as error:
-            errors.append(error)
-            stop.set()
-            raise
-        finally:
-            stream.discard()
-
-    with contextlib.ExitStack() as stack:
-        for _ in range(threads):
-            idle.put(stack.enter_context(ThreadPoolExecutor(1)))
-        loops = stack.enter_context(ThreadPoolExecutor(3 * threads))  # Most of them wait for a core or a store.
-        stack.callback(stop.set)
-        largest_first = sorted(streams, key=lambda stream: stream.size, reverse=True)
-        futures = {stream: loops.submit(run, stream) for stream in largest_first}
-        if any(future.exception() for future in futures.values()):
-            raise errors[0]
-        return [futures[stream].result() for stream in streams]
+    return _Pool(streams, threads).run()
 
 
-def _pump(stream: Stream[R], idle: queue.SimpleQueue[Executor], stop: threading.Event) -> None:
-    cores, pending = deque([idle.get()]), deque[Future[Any]]()
-    try:
-        _unless(stop)
+class _Pool(Generic[R]):
+    def __init__(self, streams: Sequence[Stream[R]], threads: int) -> None:
+        self._streams, self._threads = streams, threads
+        self._waiting = iter(sorted(streams, key=lambda stream: stream.size, reverse=True))
+        self._workers, self._finishers = ThreadPoolExecutor(threads), ThreadPoolExecutor(2 * threads)
+        self._offers = threading.Semaphore(0)  # How many more batches idle threads can take.
+        self._unfinished = threading.Semaphore(4 * threads)  # Bounds the files that wait for a slow store.
+        self._stop = threading.Event()
+        self._finished: dict[Stream[R], Future[R]] = {}
+
+    def run(self) -> list[R]:
+        with contextlib.ExitStack() as stack:
+            for stream in self._streams:
+                stack.callback(stream.discard)
+            stack.enter_context(self._finishers)
+            stack.enter_context(self._workers)
+            stack.callback(self._stop.set)
+            for worker in [self._workers.submit(self._or_stop, self._work) for _ in range(self._threads)]:
+                worker.result()
+            results = {stream: future.result() for stream, future in self._finished.items()}
+        return [results[stream] for stream in self._streams]
+
+    def _work(self) -> None:
+        for stream in self._waiting:
+            if self._stop.is_set() or not self._pump(stream):
+                return
+            self._unfinished.acquire()
+            self._finished[stream] = self._finishers.submit(self._or_stop, stream.finish)
+            self._finished[stream].add_done_callback(lambda _: self._unfinished.release())
+        self._offers.release(2)  # One to work on, and one to have at hand after it.
+
+    def _pump(self, stream: Stream[R]) -> bool:
+        """Whether it came to its end."""
+        pending = deque[Future[Any]]()
         with contextlib.closing(stream.batches()) as batches:
             for batch in batches:
-                _unless(stop)
-                if pending:
-                    with contextlib.suppress(queue.Empty):
-                        cores.appendleft(idle.get_nowait())
-                pending.append(cores[0].submit(stream.process, batch))
-                cores.rotate(-1)
-                if len(pending) > len(cores):
+                if self._stop.is_set():
+                    return False
+                pending.append(self._process(stream, batch))
+                while pending and (pending[0].done() or len(pending) > 2 * self._threads):
                     stream.write(pending.popleft().result())
         while pending:
             stream.write(pending.popleft().result())
-    finally:
-        for core in cores:
-            idle.put(core)
+        return True
 
+    def _process(self, stream: Stream[R], batch: Any) -> Future[Any]:
+        if self._offers.acquire(blocking=False):
+            future = self._workers.submit(stream.process, batch)
+            future.add_done_callback(lambda _: self._offers.release())
+        else:
+            future = Future()
+            future.set_result(stream.process(batch))
+        return future
 
-def _unless(stop: threading.Event) -> None:
-    if stop.is_set():
-        raise CancelledError
+    def _or_stop(self, function: Callable[[], Any]) -> Any:
+        try:
+            return function()
+        except BaseException:
+            self._stop.set()
+            raise

@@ -124,9 +124,8 @@ def same_hyp_pass(name, rows_by_unit):
     def apply(batch, found):
         order = np.arange(len(batch.places))
         order[found[PLACE].to_numpy() - batch.places[0]] = 0
-        return dataclasses.replace(
-            batch, records=dataclasses.replace(batch.records, batch=batch.records.batch.take(order))
-        )
+        records = dataclasses.replace(batch.records, batch=batch.records.batch.take(order))
+        return dataclasses.replace(batch, records=records)
 
     return Pass(name, Nothing, settle, apply)
 

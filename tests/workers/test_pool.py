@@ -85,21 +85,22 @@ def test_a_failure_stops_the_other_streams():
     assert endless.events == ["closed", "discarded"]
 
 
-def test_one_stream_gets_all_the_cores_and_reads_only_a_little_ahead():
-    all_at_once, ahead = threading.Barrier(4, timeout=30), []
+def test_one_stream_gets_all_the_threads_and_reads_only_a_little_ahead():
+    ahead = []
 
-    class Wide(Counting):
+    class Slow(Counting):
         def reach(self, step, batch):
             if step == "read":
                 ahead.append(batch - len(self.written))
             elif step == "process":
-                all_at_once.wait()
+                time.sleep(0.2 if batch == 20 else 0.01)
 
-    assert run_streams([Wide(40)], 4) == [list(range(40))]
-    assert max(ahead) <= 5
+    stream = Slow(60)
+    assert run_streams([stream], 4) == [list(range(60))]
+    assert len(stream.threads) == 4 and max(ahead) <= 8
 
 
-def test_a_stream_that_waits_for_its_store_leaves_its_core_to_the_next():
+def test_a_stream_that_waits_for_its_store_leaves_its_thread_to_the_next():
     second_is_done = threading.Event()
 
     class Waiting(Counting):
