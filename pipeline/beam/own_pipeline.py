@@ -79,7 +79,8 @@ class WriteDataset(beam.PTransform):
         named = {name: outputs[name] for name in (VALID, REJECTS)}
         return named, named
 
-    def expand(self, outputs: Mapping[str, beam.PCollection]) -> beam.PCollection:
+    # Beam warns of any annotation of the input that is not one PCollection.
+    def expand(self, outputs) -> beam.PCollection:  # type: ignore[no-untyped-def]
         job = self._job
         # This makes the commit run, and so the gates, even if no row arrives.
         staged = [outputs[VALID].pipeline | "Begin" >> beam.Create([Staged(own_outline(job.recipe), ())])]
