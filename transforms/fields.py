@@ -15,9 +15,12 @@ ALIASES = {
     "score": (),  # Published files hold several scores, and a guess would train on the wrong one.
     "raw_score": (),
     "lp": (),
-    "segment_id": ("seg_id",),
+    "segment_id": ("seg_id", "globalsegid"),
     "system": (),
+    "spans": ("annotations",),
 }
+# Fields that only ratings use. Otherwise such a column is carried like any other.
+RATING_FIELDS = ("rater", "category", "severity", "doc")
 FORMAT_TEXTS = {"src": ("hyp", "src"), "ref": ("hyp", "ref"), "src-ref": TEXTS}
 MODE_LABELS = {"inference": (), "train": ("score",), "eval": ("score", "lp", "segment_id", "raw_score")}
 
@@ -76,6 +79,6 @@ def parse_columns(value: Any) -> dict[str, str]:
     """The user's map from field to column name."""
     chosen = {fold(field): text(name) for field, name in pairs(value).items()}
     for field in chosen:
-        if field not in ALIASES:
-            raise ValueError(f"{field!r} is not a field. {suggestion(field, ALIASES)}")
+        if field not in (*ALIASES, *RATING_FIELDS):
+            raise ValueError(f"{field!r} is not a field. {suggestion(field, [*ALIASES, *RATING_FIELDS])}")
     return chosen

@@ -161,7 +161,9 @@ def preparer_for(recipe: Recipe, tokenizer: Tokenizer) -> Preparer:
 
 def check_records(records: Records, columns: Columns, recipe: Recipe) -> Checked:
     fields = {name: plain(records.batch[position]) for name, position in columns.fields.items()}
-    return check(fields, recipe, records.damage)
+    checked = check(fields, recipe, records.damage)
+    checked.verdicts.faults += records.faults
+    return checked
 
 
 def row_hashes(checked: Checked, texts: tuple[str, ...], seed: int, more: Sequence[Ragged] = ()) -> np.ndarray:

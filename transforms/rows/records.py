@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +15,13 @@ MAX_BATCH_ROWS = 1 << 16
 Damage = Mapping[int, tuple[str | None, str]]
 
 
+class Fault(NamedTuple):
+    reason: str
+    column: str | None
+    message: str
+    rows: np.ndarray
+
+
 @dataclass(frozen=True)
 class Records:
     """Consecutive records of one input. A damaged record keeps its row."""
@@ -22,6 +30,7 @@ class Records:
     damage: Damage = field(default_factory=dict)  # By row: the field at fault, if one is, and what is wrong.
     lines: np.ndarray | None = None  # Each record's first line in its file, from 1.
     originals: Callable[[np.ndarray], pa.Array] | None = None  # These rows' bytes as binary; None gives JSON.
+    faults: tuple[Fault, ...] = ()  # What was found wrong with them after they were read.
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,28 +13,23 @@ from transforms.arrays.texts import PLAIN_TYPES
 from transforms.fields import SCORES, TEXTS
 from transforms.native.kernels.constants import BLANK, FINE, NOT_UTF8
 from transforms.recipe import MIXED, Recipe
-from transforms.rows.records import Damage
+from transforms.rows.records import Damage, Fault
 
 MAX_TEXT_BYTES = 1 << 20
 # In order: a row gets the first that applies.
 REASONS = {
     "bad_record": "{column} is not {kind}",
+    "bad_rating": "its rating cannot be scored",
     "invalid_utf8": "{column} is not valid UTF-8; a text file in another encoding needs --encoding",
     "missing_text": "{column} is null",
     "blank_text": "{column} is empty or whitespace",
     "oversized": "{column} is over 1 MiB",
     "missing_label": "{column} is null or empty",
     "bad_score": "{column} is not a finite number",
+    "bad_span": "{column} does not fit hyp",
     "too_long": "the row has more ids than --max-len allows",
 }
 NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
-
-
-class Fault(NamedTuple):
-    reason: str
-    column: str | None
-    message: str
-    rows: np.ndarray
 
 
 @dataclass
@@ -86,7 +80,24 @@ class Checked:
 
 
 def check(fields: Mapping[str, pa.Array], recipe: Recipe, damage: Damage, allow_blank: bool = False) -> Checked:
-    """`fields` are `plain` arrays of equal length. Texts that the recipe does not need are seen, but not judged."""
+    """`fields` are `plain` arrays of equal length."""
+    checked = check_texts(fields, recipe, damage, allow_blank)
+    for name in recipe.labels:
+        _check_label(checked, name, fields[name])
+    return checked
+
+
+def usable_scores(column: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """A `plain` column as numbers, and a mask of those that a build would accept as scores."""
+    checked, is_usable = Checked(Verdicts(len(column))), np.ones(len(column), bool)
+    _check_label(checked, "score", column)
+    for fault in checked.verdicts.faults:
+        is_usable[fault.rows] = False
+    return checked.scores["score"], is_usable
+
+
+def check_texts(fields: Mapping[str, pa.Array], recipe: Recipe, damage: Damage, allow_blank: bool = False) -> Checked:
+    """Texts that the recipe does not need are seen, but not judged."""
     checked = Checked(Verdicts(len(fields["hyp"])))
     for row, (column, message) in damage.items():
         checked.verdicts.faults.append(Fault("bad_record", column, message, np.array([row])))
@@ -99,8 +110,6 @@ def check(fields: Mapping[str, pa.Array], recipe: Recipe, damage: Damage, allow_
         column = "src" if "src" in fields else "ref"
         checked.verdicts.add("missing_text", column, alone & null)
         checked.verdicts.add("blank_text", column, alone)
-    for name in recipe.labels:
-        _check_label(checked, name, fields[name])
     return checked
 
 

@@ -1,0 +1,62 @@
+"""Spans: the errors that raters have marked in a translation."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from transforms.arrays.ragged import arrow_of, numpy_of, offsets_of
+from transforms.arrays.texts import PLAIN_TYPES, plain
+from transforms.fields import fold
+from transforms.rows.json_cells import numbers_of, parse_json_cells
+
+POSITIONS, DETAILS = ("start", "end"), ("severity", "category", "rater")
+# Positions count code points, `end` is exclusive, and the severity is in lower case.
+SPANS = pa.list_(pa.struct(dict.fromkeys(POSITIONS, pa.int32()) | dict.fromkeys(DETAILS, pa.string())))
+_AS_JSON = pa.list_(pa.struct(dict.fromkeys(POSITIONS, pa.float64()) | dict.fromkeys(DETAILS, pa.string())))
+_LARGEST_POSITION = 2**31 - 1
+
+
+def parse_spans(column: pa.Array) -> tuple[pa.ListArray, np.ndarray]:
+    """A column of lists of structs, or of those as JSON text, as SPANS; and a mask of the rows that are neither.
+
+    Those rows are null, and a null row holds nothing. Whether a span lies inside its text is not judged.
+    """
+    column = plain(column)
+    is_wrong = np.zeros(len(column), bool)
+    if column.type in PLAIN_TYPES and column.null_count < len(column):
+        column, is_wrong = parse_json_cells(column, _AS_JSON)
+    present = numpy_of(column.is_valid())
+    if not (pa.types.is_list(column.type) or pa.types.is_large_list(column.type)):
+        return pa.nulls(len(column), SPANS), is_wrong | present
+
+    items, sizes = column.flatten(), np.where(present, numpy_of(pc.list_value_length(column)), 0)
+    owners = np.repeat(np.arange(len(column)), sizes)
+    fields = _fields_of(items)
+    (start, bad_start), (end, bad_end) = (positions(fields.get(name, pa.nulls(len(items)))) for name in POSITIONS)
+    is_wrong[owners[bad_start | bad_end]] = True
+    severity, category, rater = (_text(fields.get(name), len(items)) for name in DETAILS)
+    arrays = [arrow_of(start), arrow_of(end), pc.utf8_lower(pc.utf8_trim_whitespace(severity)), category, rater]
+    values = pa.StructArray.from_arrays(arrays, fields=list(SPANS.value_type)).filter(arrow_of(~is_wrong[owners]))
+    offsets = arrow_of(offsets_of(np.where(is_wrong, 0, sizes)).astype(np.int32))
+    return pa.ListArray.from_arrays(offsets, values, SPANS, mask=arrow_of(is_wrong | ~present)), is_wrong
+
+
+def positions(values: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """The values as int32, and a mask of those that are no such number."""
+    if not (pa.types.is_integer(values.type) or pa.types.is_floating(values.type)):
+        return np.zeros(len(values), np.int32), np.ones(len(values), bool)
+    numbers = numbers_of(values.cast(pa.float64(), safe=False))
+    is_wrong = ~((numbers == np.floor(numbers)) & (np.abs(numbers) < _LARGEST_POSITION))
+    return np.where(is_wrong, 0, numbers).astype(np.int32), is_wrong
+
+
+def _fields_of(items: pa.Array) -> dict[str, pa.Array]:
+    if not pa.types.is_struct(items.type):
+        return {}
+    return {fold(field.name): plain(values) for field, values in zip(items.type, items.flatten(), strict=True)}
+
+
+def _text(values: pa.Array | None, count: int) -> pa.Array:
+    if values is None or pa.types.is_nested(values.type):
+        return pa.nulls(count, pa.string())
+    return values.cast(pa.string())
