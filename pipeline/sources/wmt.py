@@ -20,6 +20,7 @@ _PATTERNS = [
     ("src", re.compile(rf"sources/{_LP}\.txt")),
     ("ref", re.compile(rf"references/{_LP}\.(?P<name>[^/]+)\.txt")),
     ("hyp", re.compile(rf"system-outputs/{_LP}/(?P<name>[^/]+)\.txt")),
+    ("docs", re.compile(rf"documents/{_LP}\.docs")),
 ]
 _FOLDERS = ("sources/", "references/", "system-outputs/")
 _MOST_NAMED = 5
@@ -44,6 +45,8 @@ def sources(files: Mapping[str, File], references: Mapping[str, str]) -> tuple[l
             notes.append(f"Not read, since {lp} has no {'system output' if pair['src'] else 'source'}: {names}.")
             continue
         aligned = {"src": pair["src"][""]}
+        if pair["docs"]:
+            aligned["docs"] = pair["docs"][""]
         choice = "No reference"
         if pair["ref"]:
             chosen = references[lp] if references.get(lp) in pair["ref"] else min(pair["ref"])
@@ -68,7 +71,7 @@ def sources(files: Mapping[str, File], references: Mapping[str, str]) -> tuple[l
 
 
 def _sort_into_pairs(files: Mapping[str, File]) -> tuple[dict[tuple[str, str], _Pair], list[str]]:
-    pairs: dict[tuple[str, str], _Pair] = defaultdict(lambda: {"src": {}, "ref": {}, "hyp": {}})
+    pairs: dict[tuple[str, str], _Pair] = defaultdict(lambda: {"src": {}, "ref": {}, "hyp": {}, "docs": {}})
     unknown = []
     for path, file in sorted(files.items()):
         for field, pattern in _PATTERNS:

@@ -58,3 +58,22 @@ def test_an_unreadable_companion_is_named(tmp_path):
 )
 def test_system_names(paths, names):
     assert system_names(paths) == names
+
+
+@pytest.mark.parametrize(
+    ("line", "doc", "domain"),
+    [
+        (b"news\tharbour.12", "harbour.12", "news"),
+        (b" news   harbour.12 ", "harbour.12", "news"),
+        (b"social media \t The harbour\tspare", "The harbour", "social media"),
+        (b"harbour.12 ", "harbour.12", None),
+        (b"\tharbour.12", "harbour.12", None),
+        (b"news\t", None, "news"),
+        (b"", None, None),
+        (b"news\tcaf\xe9", "caf\ufffd", "news"),
+    ],
+)
+def test_a_line_of_documents(tmp_path, line, doc, domain):
+    result = read_source(source_of(tmp_path, hyp="a\n", src="b\n", docs=b"\xef\xbb\xbf" + line + b"\r\n"))
+    assert result.schema.names[-2:] == ["doc", "domain"]
+    assert result.rows == [["a", "b", 0, doc, domain]]

@@ -1,8 +1,11 @@
 import pytest
 
+import pipeline
 from pipeline.sources import wmt
 from pipeline.sources.source import File
 from pipeline.storage import Entry
+from tests.sources.reading import file_at
+from tests.support import read_split
 from transforms.errors import ConfigError
 
 UNTIL_2023 = [
@@ -67,3 +70,58 @@ def test_what_is_not_read_is_named():
 def test_mistakes(paths, references, message):
     with pytest.raises(ConfigError, match=message):
         wmt.sources(folder(paths), references)
+
+
+def write_folder(root, lines=40):
+    """Two pairs, and no file of documents."""
+    for lp in ("en-de", "en-cs"):
+        file_at(root / f"sources/{lp}.txt", "".join(f"Line {line} of {lp}.\n" for line in range(lines)))
+        for system in ("Loom", "Mill"):
+            text = "".join(f"Zeile {line} von {system}.\n" for line in range(lines))
+            file_at(root / f"system-outputs/{lp}/{system}.txt", text)
+    return root
+
+
+def documents(lines=40, name="story"):
+    return "".join(f"news\t{name}.{line // 4}\n" for line in range(lines))
+
+
+def test_documents_give_columns_to_their_own_pair(tmp_path):
+    root, out = write_folder(tmp_path / "txt"), tmp_path / "out"
+    for name in ("story", "tale"):  # The second build must not reuse the first one's shards.
+        file_at(root / "documents/en-de.docs", documents(name=name))
+        summary = pipeline.build(root, out, input_format="src")
+        for row in read_split(out).to_pylist():
+            expected = (f"{name}.{row['segment_id'] // 4}", "news") if row["lp"] == "en-de" else (None, None)
+            assert (row["doc"], row["domain"]) == expected
+    assert "Not read" not in str(summary)
+
+
+def test_documents_of_another_length_stop_the_build(tmp_path):
+    root = write_folder(tmp_path / "txt")
+    file_at(root / "documents/en-de.docs", documents(39))
+    with pytest.raises(ConfigError, match=r"has 40 and \S+en-de\.docs has 39"):
+        pipeline.build(root, tmp_path / "out", input_format="src")
+
+
+@pytest.mark.parametrize("options", [{}, {"dedupe": True}, {"constant": {"doc": ""}, "split_by": "doc"}])
+def test_documents_move_no_row_to_another_split(tmp_path, options):
+    root = write_folder(tmp_path / "txt")
+
+    def held_out(out):
+        pipeline.build(root, out, input_format="src", split="train=0.5,test=0.5", **options)
+        return read_split(out, "test").select(["origin_file", "origin_row"]).to_pylist()
+
+    before = held_out(tmp_path / "before")
+    file_at(root / "documents/en-de.docs", documents())
+    assert before
+    assert held_out(tmp_path / "after") == before
+
+
+def test_splitting_by_document(tmp_path):
+    root, out = write_folder(tmp_path / "txt"), tmp_path / "out"
+    for lp in ("en-de", "en-cs"):
+        file_at(root / f"documents/{lp}.docs", documents())
+    pipeline.build(root, out, input_format="src", split="train=0.5,test=0.5", split_by="doc")
+    train, test = (set(read_split(out, split)["doc"].to_pylist()) for split in ("train", "test"))
+    assert train and test and not train & test

@@ -1,4 +1,4 @@
-"""Line-aligned text: a system's output, and files that hold its sources, references and scores line for line."""
+"""Line-aligned text: a system's output, and files that hold its sources, references and labels line for line."""
 
 import contextlib
 from collections.abc import Iterator, Mapping
@@ -7,13 +7,15 @@ from typing import NotRequired, cast
 import numpy as np
 import pyarrow as pa
 
+from pipeline.sources.file_types import documents
 from pipeline.sources.source import BATCH_BYTES, File, Part, Records, Source, Survey
 from pipeline.sources.text.cells import peek_lines, take_lines
 from pipeline.sources.text.decimals import DecimalHow, DecimalSurvey, with_decimal_points
 from pipeline.sources.text.window import TextHow, open_text
 from transforms.errors import ConfigError, InputError
 
-_FIELDS = ("hyp", "src", "ref", "score")
+_FIELDS = ("hyp", "src", "ref", "score")  # A line of these files is a cell as it stands.
+_ROLES = (*_FIELDS, "docs")
 
 
 class AlignedHow(DecimalHow):
@@ -21,6 +23,7 @@ class AlignedHow(DecimalHow):
     src: NotRequired[TextHow]
     ref: NotRequired[TextHow]
     score: NotRequired[TextHow]
+    docs: NotRequired[TextHow]
     lines: int
 
 
@@ -43,9 +46,8 @@ def survey(source: Source) -> Survey[AlignedHow]:
                 f"aligned files need the same number of lines, but {source.name} has {counts['hyp']:,} "
                 f"and {file.name} has {counts[field]:,}. Empty lines count too."
             )
-    schema = pa.schema([*((field, pa.string()) for field in files), ("segment_id", pa.int64())])
     marks = decimals.how() if "score" in files else DecimalHow()
-    return Survey(schema, cast(AlignedHow, {**texts, "lines": counts["hyp"], **marks}))
+    return Survey(_schema(files), cast(AlignedHow, {**texts, "lines": counts["hyp"], **marks}))
 
 
 def read(source: Source, survey: Survey[AlignedHow], part: Part, needed: Mapping[str, int]) -> Iterator[Records]:
@@ -64,15 +66,25 @@ def read(source: Source, survey: Survey[AlignedHow], part: Part, needed: Mapping
             columns = {field: take_lines(windows[field], lines[field], count).strings(0) for field in files}
             if "score" in columns:
                 columns["score"] = with_decimal_points(columns["score"], survey.how)
+            if "docs" in columns:
+                columns |= documents.columns_of(columns["docs"])
             numbers = np.arange(done, done + count, dtype=np.int64)
             columns["segment_id"] = pa.Array.from_buffers(pa.int64(), count, [None, pa.py_buffer(numbers)])
-            yield Records(pa.RecordBatch.from_arrays(list(columns.values()), schema=survey.schema), lines=numbers + 1)
+            arrays = [columns[name] for name in survey.schema.names]
+            yield Records(pa.RecordBatch.from_arrays(arrays, schema=survey.schema), lines=numbers + 1)
             done += count
 
 
 def _files(source: Source) -> dict[str, File]:
     files = {"hyp": source.file, **source.aligned}
-    return {field: files[field] for field in _FIELDS if field in files}
+    return {role: files[role] for role in _ROLES if role in files}
+
+
+def _schema(files: Mapping[str, File]) -> pa.Schema:
+    types = {field: pa.string() for field in _FIELDS if field in files} | {"segment_id": pa.int64()}
+    if "docs" in files:
+        types |= documents.COLUMNS
+    return pa.schema(types)
 
 
 def _examine(file: File, encoding: str | None, decimals: DecimalSurvey | None) -> tuple[int, TextHow]:
