@@ -4,9 +4,9 @@ from pipeline.planning.job import Job
 from pipeline.planning.plan import Plan, survey
 from pipeline.publishing.commit import commit
 from pipeline.publishing.summary import Summary
+from pipeline.workers.build_shards import build_shards
 from pipeline.workers.duplicates import find_duplicates
 from pipeline.workers.shard_writer import Staged
-from pipeline.workers.shards import build_shards
 
 __all__ = ["Job", "Plan", "Staged", "Summary", "build_dataset", "build_shards", "commit", "find_duplicates", "survey"]
 

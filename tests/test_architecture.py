@@ -2,6 +2,7 @@
 
 import ast
 import graphlib
+import re
 from collections import defaultdict
 from pathlib import Path
 
@@ -101,3 +102,12 @@ def test_hidden_cycles_are_found(tmp_path):
     imports = read_imports(tmp_path, ["made"])
     assert set(find_cycle(imports).split(" imports ")) == {"made.folder.first", "made.folder.second"}
     assert set(find_cycle(between_parts(imports, "made")).split(" imports ")) == {"made.top", "made.folder"}
+
+
+def test_imports_follow_the_order_of_the_architecture_page():
+    listing = (ROOT / "docs/architecture.md").read_text().partition("\npipeline/")[2].partition("\ntransforms/")[0]
+    names = re.findall(r"(?<=  )(\w+)(?:/|\.py)(?= )", listing)
+    place = {f"pipeline.{name}": number for number, name in enumerate(names)}
+    for part, targets in between_parts(IMPORTS, "pipeline").items():
+        if part != "pipeline.__main__":
+            assert all(place[target] < place[part] for target in targets), part

@@ -13,9 +13,9 @@ from pipeline.publishing.commit import commit
 from pipeline.publishing.summary import Summary
 from pipeline.runners.shipping import StoredJob
 from pipeline.runners.worker_errors import labelling_errors
+from pipeline.workers.build_shards import reuse_shards, write_shards
 from pipeline.workers.passes import Pass, reuse_scans, scan, settle
 from pipeline.workers.shard_writer import Staged
-from pipeline.workers.shards import reuse_shards, write_shards
 from transforms.beam import add_to_counters, count_rows
 from transforms.rows import statistics
 

@@ -6,7 +6,7 @@ import re
 import shlex
 from typing import Any
 
-from pipeline.config.keys import BUILD_KEYS, INPUT_KEYS, Options, respelled
+from pipeline.config.option_names import BUILD_KEYS, INPUT_KEYS, Options, respelled
 from pipeline.config.options import Config, Settings, request_key
 from pipeline.config.recipe_file import RecipeFile, read_recipe
 from pipeline.sources.options import Input

@@ -4,7 +4,7 @@ import os
 import tomllib
 from dataclasses import dataclass, field
 
-from pipeline.config.keys import BUILD_KEYS, INPUT_KEYS, Options, respelled
+from pipeline.config.option_names import BUILD_KEYS, INPUT_KEYS, Options, respelled
 from pipeline.storage import absolute, is_remote, store_for
 from transforms.errors import ConfigError
 from transforms.options import refuse_unknown

@@ -9,7 +9,7 @@ from pipeline.config.options import Config
 from pipeline.config.tokenizer import find_for
 from pipeline.format.manifest import InputDescription, SkippedEntry
 from pipeline.format.workspace import Workspace
-from pipeline.planning.header import make_header
+from pipeline.planning.manifest_header import make_header
 from pipeline.planning.plan import outline_of
 from pipeline.planning.survey import survey_sources
 from pipeline.sources.discover import discover

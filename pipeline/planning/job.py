@@ -11,7 +11,7 @@ from pipeline.format.lock import Lease, locked
 from pipeline.format.manifest import Header, find_manifest
 from pipeline.format.ownership import remember_inputs
 from pipeline.format.workspace import Workspace
-from pipeline.planning.header import make_header
+from pipeline.planning.manifest_header import make_header
 from pipeline.sources.discover import discover
 from pipeline.sources.source import Source
 from pipeline.storage import absolute

@@ -13,8 +13,8 @@ from pipeline.format.manifest import read_manifest
 from pipeline.format.workspace import Workspace
 from pipeline.reading.comet_csv import write_csv
 from pipeline.reading.dataset import Dataset, open_dataset
+from pipeline.reading.export_guard import require_replaceable
 from pipeline.reading.loader.split import Split
-from pipeline.reading.overwrite import require_replaceable
 from pipeline.storage import absolute, is_remote, store_for
 from transforms.arrays.ragged import repeat_text, strings_of
 from transforms.errors import ConfigError

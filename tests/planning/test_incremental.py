@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipeline import build
-from pipeline.planning import header, units
+from pipeline.planning import manifest_header, units
 from tests.encoders.material import train
 from tests.support import data_bytes, read_split, triples, write_parquet
 
@@ -69,7 +69,7 @@ def test_the_summary_says_why(built, monkeypatch):
     write_parquet(built / "in/g.parquet", [triples(1)[0] | {"doc": "x"}])
     assert build("in", "out", tokenizer=model)["rebuilt"] == {"columns changed": 4}
     assert build("in", "out", tokenizer=model, column="hyp=hyp")["rebuilt"] == {"input options changed": 4}
-    monkeypatch.setattr(header, "code_version", lambda: "another release")
+    monkeypatch.setattr(manifest_header, "code_version", lambda: "another release")
     assert build("in", "out", tokenizer=model)["rebuilt"] == {"code changed": 4}
 
 

@@ -10,11 +10,11 @@ from apache_beam.typehints import with_output_types
 
 from pipeline.beam.build_steps import Commit
 from pipeline.config.configure import configure
-from pipeline.config.keys import SHARED_KEYS
+from pipeline.config.option_names import SHARED_KEYS
 from pipeline.config.options import GATES, Settings, request_key
 from pipeline.format.workspace import Workspace
-from pipeline.planning.header import make_header
 from pipeline.planning.job import Job
+from pipeline.planning.manifest_header import make_header
 from pipeline.planning.plan import outline_of
 from pipeline.planning.survey import survey_sources
 from pipeline.planning.units import Piece
@@ -23,8 +23,8 @@ from pipeline.sources.discover import discover
 from pipeline.sources.surveyed import blaming
 from pipeline.sources.text.decimals import require_clear_scores
 from pipeline.storage import absolute
-from pipeline.workers.own_rows import BundleWriter, own_outline, read_piece
 from pipeline.workers.shard_writer import Staged
+from pipeline.workers.user_rows import BundleWriter, own_outline, read_piece
 from transforms.beam import REJECTS, VALID, PrepareTriples, batched
 from transforms.elements import Element
 from transforms.fields import SCORES
