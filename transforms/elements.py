@@ -15,7 +15,7 @@ from transforms.fields import candidates, fold
 from transforms.prepare import Preparer
 from transforms.recipe import Recipe
 from transforms.rows import statistics as stats
-from transforms.rows.columns import PROVENANCE, as_text, dataset_schema, map_columns, to_json
+from transforms.rows.columns import PROVENANCE, as_text, asks_for_spans, dataset_schema, map_columns, to_json
 from transforms.rows.prepared import Prepared
 from transforms.rows.python_values import column_of
 from transforms.rows.records import Origin, Records, slices
@@ -111,7 +111,10 @@ def _prepare_rows(rows: list[Mapping[str, Any]], preparer: Preparer, chosen: Map
     prepared = _prepare(records, Origin(as_text(plain(files)), numbers.cast(pa.int64())), preparer, chosen)
 
     valid, rejects = _with_split(prepared, preparer), prepared.rejects
-    carried = map_columns(records.batch.schema, recipe, chosen).carried
+    columns = map_columns(records.batch.schema, recipe, chosen)
+    carried = dict(columns.carried)
+    if "spans" in columns.fields:
+        del carried["spans"]
     kept = [rows[place] for place in prepared.rows.tolist()]
     values = []
     for place, name in enumerate(prepared.valid.schema.names):
@@ -132,6 +135,8 @@ def _keys_of(row: Mapping[str, Any], recipe: Recipe, chosen: Mapping[str, str]) 
     keys = [key for key in row if key not in PROVENANCE]
     found = candidates(list(map(str, keys)), chosen)
     wanted = (*recipe.texts, *recipe.labels, *chosen)
+    if recipe.token_labels:
+        wanted += ("spans",)
     keys += dict.fromkeys(chosen.get(name, name) for name in wanted if not found[name])
     if recipe.split_by:
         is_field = found.get(fold(recipe.split_by))
@@ -146,7 +151,8 @@ def _as_records(rows: list[Mapping[str, Any]], keys: list[Any], recipe: Recipe, 
     names = list(map(str, keys))
     roles: dict[int, str] = {}
     for field, places in candidates(names, chosen).items():
-        roles |= dict.fromkeys(places, field)
+        if field != "spans" or asks_for_spans(recipe, chosen):
+            roles |= dict.fromkeys(places, field)
     arrays, damage = [pa.nulls(len(rows))] * len(keys), dict[int, Any]()
     for place, key in enumerate(keys):
         if place in roles or fold(names[place]) == fold(recipe.split_by or ""):
@@ -165,7 +171,7 @@ def _row_as_json(row: Mapping[str, Any]) -> bytes:
 
 
 def _python_values(column: pa.Array) -> list[Any]:
-    if not pa.types.is_list(column.type):
+    if not pa.types.is_list(column.type) or pa.types.is_nested(column.type.value_type):
         return column.to_pylist()
     flat = numpy_of(column.values).tolist()
     return [flat[start:end] for start, end in itertools.pairwise(numpy_of(column.offsets).tolist())]

@@ -15,14 +15,16 @@ from transforms.encoders.loading import Tokenizer
 from transforms.encoders.memo import TextMemo
 from transforms.fields import FORMAT_TEXTS, SCORES
 from transforms.layouts import LAYOUTS
-from transforms.layouts.assembler import Assembled
+from transforms.layouts.assembler import Assembled, Texts
 from transforms.layouts.base import Request
+from transforms.layouts.hyp_positions import HypSegment
 from transforms.recipe import MIXED, Recipe
 from transforms.rows.columns import Columns, as_text, carried_arrays, own_fields
 from transforms.rows.prepared import Prepared
 from transforms.rows.records import Origin, Records
 from transforms.rows.rejects import reject_batch
 from transforms.rows.splits import FORMAT_SEED, assign_formats, assign_splits, chained_hashes
+from transforms.rows.token_labels import HYP_OFFSETS, LABEL_IDS, label_ids, offsets_array
 from transforms.rows.validate import Checked, check
 
 
@@ -57,6 +59,10 @@ class Preparer:
             name: layout.assembler(Request(name, adapted, memo, recipe.max_len, balanced, later_opening))
             for name in recipe.formats
         }
+        self._hyp_segments: dict[str, HypSegment] = {}
+        if recipe.offsets or recipe.token_labels:
+            for name, assembler in self.assemblers.items():
+                self._hyp_segments[name] = layout.hyp_segment(name, adapted, assembler)
         self._own_columns = len(own_fields(recipe))
 
     def prepare(
@@ -67,8 +73,13 @@ class Preparer:
         checked = check_records(records, columns, self.recipe)
         rows, groups = self.encode(checked, duplicates)
         rows = _listed(rows, checked)
-        arrays = [*self._id_arrays(groups), *origin.columns(rows)]
+        arrays = self._id_arrays(groups)
+        for name, values in self.token_columns(checked, groups).items():
+            arrays.append(offsets_array(values) if name == HYP_OFFSETS else values.to_arrow())
+        arrays += origin.columns(rows)
         arrays += [arrow_of(checked.scores[name][rows]) for name in SCORES if name in self.recipe.labels]
+        if checked.spans is not None:
+            batch = batch.set_column(columns.fields["spans"], "spans", checked.spans)
         arrays += carried_arrays(batch, columns, list(schema)[self._own_columns :], rows)
         rejects = reject_batch(records, origin, checked.verdicts) if checked.verdicts.faults else None
         splits = self._splits(batch, columns, checked)[rows] if self.recipe.split else None
@@ -92,18 +103,39 @@ class Preparer:
         return rows, self._assemble(checked, rows)
 
     def _assemble(self, checked: Checked, rows: np.ndarray | None) -> list[FormatGroup]:
-        texts = checked.texts
+        texts = self._texts(checked)
         if self.recipe.input_format != MIXED:
             return [FormatGroup(name, rows, assemble(texts, rows)) for name, assemble in self.assemblers.items()]
         rows = _listed(rows, checked)
         allowed = np.array([_has_texts_of(name, checked) for name in self.assemblers])
         chosen = assign_formats(row_hashes(checked, self.recipe.texts, FORMAT_SEED), allowed)[rows]
-        texts = {text: texts.get(text, texts["hyp"]) for text in self.recipe.texts}  # No row uses an absent one.
         groups = []
         for index, (name, assemble) in enumerate(self.assemblers.items()):
             own_rows = rows[chosen == index]
             groups.append(FormatGroup(name, own_rows, assemble(texts, own_rows)))
         return groups
+
+    def _texts(self, checked: Checked) -> Texts:
+        """No row uses a text that is absent, so any other can stand in for it."""
+        return {text: checked.texts.get(text, checked.texts["hyp"]) for text in self.recipe.texts}
+
+    def token_columns(self, checked: Checked, groups: list[FormatGroup]) -> dict[str, Ragged]:
+        """Those of `hyp_offsets` and `label_ids` that the recipe asks for, in the order of the records."""
+        if not self._hyp_segments:
+            return {}
+        parts = [self._token_columns_of(group, checked) for group in groups]
+        return {name: _in_order([part[name] for part in parts], groups) for name in parts[0]}
+
+    def _token_columns_of(self, group: FormatGroup, checked: Checked) -> dict[str, Ragged]:
+        segment = self._hyp_segments[group.input_format]
+        positions = segment.positions(self._texts(checked), group.rows, group.assembled)
+        columns = {HYP_OFFSETS: positions} if self.recipe.offsets else {}
+        if self.recipe.token_labels:
+            assert checked.spans is not None
+            spans = checked.spans if group.rows is None else checked.spans.take(arrow_of(group.rows))
+            ids = group.ids(self.recipe.id_columns[0])
+            columns[LABEL_IDS] = label_ids(spans, positions, ids, segment.ids_before(group.assembled))
+        return columns
 
     def ids(self, groups: list[FormatGroup]) -> dict[str, Ragged]:
         """Each column of ids, in the order of the records."""

@@ -11,10 +11,11 @@ import numpy as np
 from transforms.arrays.ragged import Ragged
 from transforms.arrays.texts import plain
 from transforms.encoders.base import Encoder
-from transforms.fields import SCORES
+from transforms.fields import ALIASES, SCORES
 from transforms.prepare import Preparer
 from transforms.recipe import MIXED, Recipe
 from transforms.rows.python_values import column_of
+from transforms.rows.token_labels import HYP_OFFSETS, OUTSIDE
 from transforms.rows.validate import check
 
 
@@ -22,7 +23,8 @@ class Preprocessor:
     """Gives the ids of a build with the same options, as padded matrices, and never drops a row.
 
     `pad_token_id` replaces the tokenizer's own. `eos_token_id` replaces the marker that opens the second and third
-    segments, as it does upstream. Other keywords are those of a build: `truncation`, `engine`, `feature`, `level`.
+    segments, as it does upstream. Other keywords are those of a build: `truncation`, `engine`, `feature`, `level`,
+    `offsets`, `token_labels`.
     """
 
     def __init__(
@@ -39,6 +41,8 @@ class Preprocessor:
         engine: str | None = None,
         feature: str | None = None,
         level: str | None = None,
+        offsets: bool = False,
+        token_labels: bool = False,
     ) -> None:
         options = {
             "tokenizer": tokenizer.name if isinstance(tokenizer, Encoder) else tokenizer,
@@ -50,6 +54,8 @@ class Preprocessor:
             "engine": engine,
             "feature": feature,
             "level": level,
+            "offsets": offsets,
+            "token_labels": token_labels,
         }
         self.recipe = Recipe.of(options)
         if isinstance(tokenizer, Encoder):
@@ -92,6 +98,8 @@ class Preprocessor:
             rows, (reasons, _, messages) = checked.verdicts.rejects()
             raise ValueError(f"row {rows[0]} is rejected as {reasons[0]}: {messages[0]}")
         result: dict[str, Any] = {name: self._padded(ids) for name, ids in preparer.ids(groups).items()}
+        for name, column_values in preparer.token_columns(checked, groups).items():
+            result[name] = _padded_offsets(column_values) if name == HYP_OFFSETS else _matrix(column_values, OUTSIDE)
         for name in recipe.labels:
             result[name] = checked.scores[name].tolist() if name in SCORES else values[name]
         if recipe.input_format == MIXED:
@@ -104,11 +112,19 @@ class Preprocessor:
         return self._preparers[recipe.input_format]
 
     def _padded(self, ids: Ragged) -> np.ndarray:
-        lengths = ids.lengths
-        matrix = np.empty((len(ids), lengths.max(initial=0)), np.int32)
-        if self.pad_token_id is None and matrix.size != lengths.sum():
+        if self.pad_token_id is None and len(set(ids.lengths.tolist())) > 1:
             raise ValueError(f"{self.encoder.name} has no padding token. Give one as pad_token_id.")
-        return ids.pad_into(matrix, self.pad_token_id or 0).astype(np.int64)
+        return _matrix(ids, self.pad_token_id or 0)
+
+
+def _matrix(rows: Ragged, padding: int) -> np.ndarray:
+    matrix = np.empty((len(rows), rows.lengths.max(initial=0)), np.int32)
+    return Ragged(rows.values.astype(np.int32, copy=False), rows.offsets).pad_into(matrix, padding).astype(np.int64)
+
+
+def _padded_offsets(positions: Ragged) -> np.ndarray:
+    matrix = _matrix(positions, 0)
+    return matrix.reshape(len(matrix), matrix.shape[1] // 2, 2)
 
 
 def _format_name(input_format: Any) -> Any:
@@ -125,10 +141,23 @@ def _field_lists(example: Mapping[str, Any], recipe: Recipe) -> dict[str, list[A
         if name not in lists:
             error = KeyError if name == "score" else ValueError
             raise error(f"{name!r} is missing: expected {rows or 'some'} values, one for each hyp, and got 0")
+    if recipe.token_labels:
+        lists["spans"] = _span_lists(example)
     for name, column in lists.items():
         if len(column) != rows:
             raise ValueError(f"{name!r} has {len(column)} values, but 'hyp' has {rows}")
     return lists
+
+
+def _span_lists(example: Mapping[str, Any]) -> list[Any]:
+    """The spans of each translation. Beside a single translation, a list is that one's spans."""
+    given = [name for name in ("spans", *ALIASES["spans"]) if name in example]
+    if not given:
+        raise ValueError("'spans' is missing: token_labels needs a list of error spans for each hyp")
+    spans = example[given[0]]
+    if isinstance(example["hyp"], str):
+        return [spans if spans is None or isinstance(spans, str) else _as_list(spans)]
+    return _as_list(spans)
 
 
 def _as_list(value: Any) -> list[Any]:

@@ -59,6 +59,8 @@ class Recipe(Declared):
         "layout", ["layout", "balanced", "reject"], "cut long rows as the layout does, evenly, or not at all"
     )
     keep_text: bool = flag("keep the texts beside the ids")
+    offsets: bool = flag("add hyp_offsets: where in the translation each of its ids starts and ends")
+    token_labels: bool = flag("add label_ids: for each id of the translation, the severity of its worst error span")
     split: Mapping[str, float] = option(
         {}, parse_fractions, "NAME=SHARE,...", "divide rows by a hash of their source (default: all in train)"
     )

@@ -20,6 +20,7 @@ from transforms.arrays.texts import plain
 from transforms.fields import SCORES
 from transforms.prepare import check_records, row_hashes
 from transforms.rows.columns import as_text
+from transforms.rows.spans import span_bytes
 from transforms.rows.validate import Checked
 
 SEEDS = (2, 0x9E3779B97F4A7C15)
@@ -36,6 +37,8 @@ class _Fingerprints(UnitStream):
         recipe = self.job.recipe
         checked = check_records(batch.records, batch.columns, recipe)
         labels = [_label_bytes(batch, checked, name) for name in recipe.labels]
+        if recipe.token_labels:
+            labels.append(span_bytes(checked.spans))
         halves = [row_hashes(checked, recipe.texts, seed, labels) for seed in SEEDS]
         records = np.stack([*halves, batch.places.astype(np.uint64)], axis=1)
         valid = checked.verdicts.passed()

@@ -21,6 +21,7 @@ from transforms.rows import statistics
 from transforms.rows.columns import carried_arrays, own_fields
 from transforms.rows.python_values import column_of
 from transforms.rows.rejects import REJECT_SCHEMA
+from transforms.rows.spans import SPANS
 from transforms.rows.splits import DEFAULT_SPLIT
 
 SHARD_ROWS = 500_000
@@ -29,7 +30,7 @@ SHARD_ROWS = 500_000
 def read_piece(piece: Piece, recipe: Recipe, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
     """Fields are left as they were read, for validation to judge. Other columns have their type in `schema`."""
     columns = piece.input.columns
-    judged = [name for name in columns.fields if name in (*TEXTS, *recipe.labels)]
+    judged = [name for name in columns.fields if name in (*TEXTS, *recipe.labels, "spans")]
     others = [field for field in list(schema)[len(own_fields(recipe)) :] if field.name not in judged]
     names = [*judged, *(field.name for field in others)]
     for records, origin in piece.input.read(piece.part, recipe):
@@ -67,6 +68,8 @@ class BundleWriter:
             values = [row.get(name) for row in rows]
             if name in self._own_columns.names:
                 columns[name] = pa.array(values, self._own_columns.field(name).type)
+            elif name == "spans" and self._job.recipe.token_labels:
+                columns[name] = pa.array(values, SPANS)
             else:
                 columns[name], _ = column_of(values, None)
         return pa.record_batch(columns)

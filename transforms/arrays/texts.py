@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from transforms.arrays.ragged import NO_ROWS, Ragged, repeat_text
+from transforms.arrays.ragged import NO_ROWS, Ragged, numpy_of, repeat_text
 from transforms.native.kernels.constants import NOT_UTF8
 from transforms.native.loader import kernels
 
@@ -79,6 +79,10 @@ def join_texts(parts: Sequence[str | Ragged], rows: int) -> Ragged:
     """Each row's parts, with a space between them. A string stands in every row."""
     columns = [repeat_text(part, rows) if isinstance(part, str) else part.to_arrow() for part in [*parts, " "]]
     return Ragged.from_arrow(pc.binary_join_element_wise(*(column.cast(pa.large_binary()) for column in columns)))
+
+
+def code_point_counts(texts: Ragged) -> np.ndarray:
+    return numpy_of(pc.utf8_length(texts.to_arrow().view(pa.large_string())))
 
 
 def readable(column: pa.Array) -> pa.Array:

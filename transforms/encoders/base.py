@@ -13,6 +13,7 @@ import pyarrow as pa
 from transforms.arrays.frame import Frame, Ids
 from transforms.arrays.ragged import Ragged
 from transforms.arrays.texts import text_chunks
+from transforms.encoders.positions import Locate
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ class Encoder(ABC):
     frame: Frame  # What `encode` puts around a text.
     source: EncoderSource | None = None
     fixed_rows: FixedRows | None = None
+    locate: Locate | None = None  # For the ids of `tokenize`. None if the tokenizer has no offsets.
     splits_at_spaces = False  # Whether the ids of "A B" are always those of "A" followed by those of " B".
     trailing_space_id: int | None = None  # The exception: the id that a space adds at the very end of a text.
 

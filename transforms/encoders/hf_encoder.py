@@ -5,7 +5,7 @@ from transforms.arrays.ragged import Ragged
 from transforms.encoders.base import Encoder
 from transforms.encoders.hf_engines import PythonEngine, TokenizersEngine
 from transforms.encoders.hf_model import HfModel
-from transforms.encoders.in_parts import around_tokens
+from transforms.encoders.in_parts import around_tokens, locate_around_tokens
 from transforms.encoders.sentencepiece_model import Renumbering, SentencePieceModel
 
 
@@ -34,6 +34,8 @@ class HfEncoder(Encoder):
             self.splits_at_spaces = self._engine.splits_at_spaces
             self.trailing_space_id = self._engine.trailing_space_id
         self._tokenize = around_tokens(whole, self._engine.tokenize)
+        if self._engine.locate:
+            self.locate = locate_around_tokens(whole, self._engine.locate)
 
     def tokenize(self, texts: Ragged) -> Ragged:
         return self._tokenize(texts)

@@ -12,6 +12,7 @@ from transforms.encoders.hf_definition import charsmap_of, spacing_of
 from transforms.encoders.hf_model import HfModel
 from transforms.encoders.in_parts import word_by_word
 from transforms.encoders.memo import Tokenize
+from transforms.encoders.positions import Locate, from_pairs
 from transforms.encoders.unigram import FastUnigram
 from transforms.encoders.unigram_tables import (
     MARK,
@@ -34,6 +35,7 @@ class TokenizersEngine:
         tables, self.splits_at_spaces = cached_for_encoder("shortcuts", model.key, lambda: _shortcuts(model))
         self.trailing_space_id = tables.trailing_space.id if tables and tables.trailing_space else None
         self.tokenize: Tokenize = self._library
+        self.locate: Locate = self._library_positions
         if tables:
             self.tokenize = FastUnigram(tables, self._library)
         else:
@@ -45,6 +47,10 @@ class TokenizersEngine:
         rows = self._backend().encode_batch_fast(strings, add_special_tokens=False)
         return Ragged.from_lists([row.ids for row in rows])
 
+    def _library_positions(self, texts: Ragged) -> Ragged:
+        strings = [text.decode() for text in texts.to_bytes()]
+        return from_pairs(row.offsets for row in self._backend().encode_batch(strings, add_special_tokens=False))
+
     def detokenize(self, ids: list[int]) -> str:
         return self._backend().decode(ids, skip_special_tokens=False)
 
@@ -54,6 +60,7 @@ class PythonEngine:
 
     splits_at_spaces = False
     trailing_space_id = None
+    locate = None
 
     def __init__(self, model: HfModel) -> None:
         self._auto, self._facts = model.auto(), model.facts

@@ -1,13 +1,14 @@
 """Tokenizing a text in parts: around whole tokens, or word by word."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
 from transforms.arrays.frame import BARE
 from transforms.arrays.ragged import Ragged
 from transforms.encoders.memo import TextMemo, Tokenize
+from transforms.encoders.positions import Locate
 
 CHUNK_BYTES = 1 << 18
 
@@ -17,7 +18,7 @@ def around_tokens(tokens: Mapping[str, int], tokenize: Tokenize) -> Tokenize:
     if not tokens:
         return tokenize
     ids_of = {token.encode(): [token_id] for token, token_id in tokens.items()}
-    pattern = re.compile(b"(%b)" % b"|".join(map(re.escape, sorted(ids_of, key=len, reverse=True))))
+    pattern = _any_of(tokens)
 
     def tokenize_around(texts: Ragged) -> Ragged:
         ids, rows = tokenize(texts), texts.rows_containing(tokens)
@@ -32,6 +33,36 @@ def around_tokens(tokens: Mapping[str, int], tokenize: Tokenize) -> Tokenize:
         return ids.with_rows(rows, Ragged(patch.values, patch.offsets[first_parts]))
 
     return tokenize_around
+
+
+def locate_around_tokens(tokens: Collection[str], locate: Locate) -> Locate:
+    """The positions of the ids that `around_tokens` gives."""
+    if not tokens:
+        return locate
+    pattern = _any_of(tokens)
+
+    def locate_around(texts: Ragged) -> Ragged:
+        positions, rows = locate(texts), texts.rows_containing(tokens)
+        if not len(rows):
+            return positions
+        split = [pattern.split(text) for text in texts.to_bytes(rows)]  # Every second part is a token.
+        between = iter(locate(Ragged.from_bytes([part for parts in split for part in parts[::2]])).rows())
+        patch = []
+        for parts in split:
+            row, start = list[int](), 0
+            for index, part in enumerate(parts):
+                end = start + len(part.decode())
+                row += [start, end] if index % 2 else (next(between) + start).tolist()
+                start = end
+            patch.append(row)
+        return positions.with_rows(rows, Ragged.from_lists(patch))
+
+    return locate_around
+
+
+def _any_of(tokens: Collection[str]) -> re.Pattern[bytes]:
+    longest_first = sorted(map(str.encode, tokens), key=len, reverse=True)
+    return re.compile(b"(%b)" % b"|".join(map(re.escape, longest_first)))
 
 
 def word_by_word(tokenize: Tokenize) -> Tokenize:

@@ -5,7 +5,7 @@ from typing import Any
 from transforms.arrays.frame import BARE, Frame
 from transforms.arrays.ragged import Ragged
 from transforms.encoders.base import Encoder, Template
-from transforms.encoders.in_parts import around_tokens
+from transforms.encoders.in_parts import around_tokens, locate_around_tokens
 from transforms.encoders.sentencepiece_model import SentencePieceModel
 from transforms.encoders.sentencepiece_options import SentencePieceOptions
 
@@ -15,7 +15,7 @@ class ModelFileEncoder(Encoder):
 
     def __init__(self, serialized: bytes, name: str) -> None:
         self._model = model = SentencePieceModel(serialized, name)
-        self._tokenize = model.tokenize
+        self._tokenize, self.locate = model.tokenize, model.locate
         self.name, self.vocab_size, self.special_tokens = name, model.size, model.special
         self.unknown_id, self.pad_id = model.own_ids["unk"], model.own_ids["pad"]
         self.template = Template.around(model.own_ids["bos"], model.own_ids["eos"])
@@ -36,6 +36,7 @@ class SentencePieceEncoder(ModelFileEncoder):
         self.options = options
         special = {token: int(token_id) for token, token_id in (options.special_tokens or {}).items()}
         self._tokenize = around_tokens(special, self._model.tokenize)
+        self.locate = locate_around_tokens(special, self._model.locate)
         self.special_tokens = {**self._model.special, **{token_id: token for token, token_id in special.items()}}
         ids = {token: index for index, (token, _) in enumerate(options.vocabulary)} | special
         bos, eos = ids.get(options.bos_token), ids.get(options.eos_token)

@@ -11,6 +11,7 @@ from transforms.arrays.ragged import Ragged, offsets_of
 from transforms.cache import cached_for_encoder, digest
 from transforms.encoders.in_parts import word_by_word
 from transforms.encoders.memo import Tokenize
+from transforms.encoders.positions import Locate, from_pairs
 from transforms.encoders.sentencepiece_proto import (
     BPE,
     CONTROL,
@@ -71,10 +72,16 @@ class SentencePieceModel:
         self._library_ids = once(lambda: {token: index for index, token in enumerate(facts.ids.tolist())})
         library = _library(self._processor, facts.ids)
         self.tokenize: Tokenize = library
+        self.locate: Locate = self._library_positions
         if facts.tables:
             self.tokenize = FastUnigram(facts.tables, library)
         elif facts.by_word:
             self.tokenize = word_by_word(library)
+
+    def _library_positions(self, texts: Ragged) -> Ragged:
+        strings = [text.decode() for text in texts.to_bytes()]
+        rows = self._processor().encode(strings, num_threads=1, return_type="offset_mapping")
+        return from_pairs(row["offsets"] for row in rows)
 
     def detokenize(self, ids: list[int]) -> str:
         return self._processor().decode([self._library_ids()[token] for token in ids])

@@ -23,6 +23,7 @@ class Assembled:
     ids: dict[str, Ragged]  # By column.
     kept: np.ndarray  # Segment lengths, by segment and row, counting the frame's ids.
     full: np.ndarray  # The same before truncation.
+    framed: np.ndarray  # The same before any cut at the row's tail.
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Assembler:
         ids, starts, ends = self.find_ids(texts, rows)
         full = ends - starts + self.frame.sizes
         cut = self.cut(full)
-        return Assembled(self.place(ids, starts, cut), cut.kept, full)
+        return Assembled(self.place(ids, starts, cut), cut.kept, full, cut.framed)
 
 
 def text_by_text(memo: TextMemo, segments: tuple[str, ...], input_format: str) -> FindIds:

@@ -10,8 +10,10 @@ from transforms.arrays.texts import text_chunks
 from transforms.encoders.base import Encoder, FixedRows, Template
 from transforms.encoders.loading import Tokenizer
 from transforms.encoders.memo import TextMemo, Tokenize
+from transforms.encoders.positions import Locate
 from transforms.errors import ConfigError
 from transforms.layouts.assembler import INPUT_IDS, Assembler
+from transforms.layouts.hyp_positions import FindPositions, HypSegment, hyp_by_itself
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,19 @@ class Layout(ABC):
     def assembler(self, request: Request) -> Assembler:
         """Raises `ConfigError` if the encoder or `max_len` cannot serve the layout."""
 
+    def hyp_segment(self, input_format: str, encoder: Encoder, assembler: Assembler) -> HypSegment:
+        """Raises `ConfigError` if the encoder has no offsets."""
+        if encoder.locate is None:
+            raise ConfigError(
+                f"--offsets and --token-labels need to know where in a text each id comes from, and {encoder.name} "
+                "does not say. Use a tokenizer that the tokenizers or the sentencepiece library runs."
+            )
+        find_positions = self._find_positions(input_format, encoder, encoder.locate)
+        return HypSegment(self.segments[input_format].index("hyp"), assembler.frame, find_positions)
+
+    def _find_positions(self, input_format: str, encoder: Encoder, locate: Locate) -> FindPositions:
+        return hyp_by_itself(locate)
+
     @property
     def formats(self) -> tuple[str, ...]:
         return tuple(self.segments)
@@ -60,7 +75,7 @@ class Layout(ABC):
         return self.text_tokenizer(encoder)(next(text_chunks([text]))).flat.tolist()
 
     def id_columns(self, texts: tuple[str, ...]) -> list[str]:
-        """The names of the columns that hold ids, in a dataset of these texts."""
+        """The names of the columns that hold ids, in a dataset of these texts. The translation is in the first."""
         return [INPUT_IDS]
 
     def stored_padding(self, fixed_rows: FixedRows | None) -> FixedRows | None:

@@ -7,14 +7,16 @@ import numpy as np
 
 from transforms.arrays.frame import BARE, Frame
 from transforms.arrays.ragged import Ragged
-from transforms.arrays.texts import join_texts
+from transforms.arrays.texts import code_point_counts, join_texts
 from transforms.encoders.base import Encoder
 from transforms.encoders.loading import Tokenizer
 from transforms.encoders.memo import Spans, TextMemo, Tokenize
+from transforms.encoders.positions import Locate
 from transforms.fields import FORMAT_TEXTS
 from transforms.layouts import truncation
-from transforms.layouts.assembler import Assembler, FindIds, Texts, in_one_column, text_by_text
+from transforms.layouts.assembler import Assembled, Assembler, FindIds, Texts, in_one_column, text_by_text
 from transforms.layouts.base import Layout, Request
+from transforms.layouts.hyp_positions import FindPositions, hyp_by_itself
 
 PREFIXES = {"hyp": "candidate:", "src": "source:", "ref": "reference:"}
 DROPPED_IDS = 1  # MetricX cuts a row to `max_len` with its end marker, and then drops that.
@@ -51,6 +53,15 @@ class MetricXLayout(Layout):
 
         return after_space if encoder.splits_at_spaces else encoder.tokenize
 
+    def _find_positions(self, input_format: str, encoder: Encoder, locate: Locate) -> FindPositions:
+        def after_space(texts: Ragged) -> Ragged:
+            positions = locate(join_texts(["", texts], len(texts)))
+            return Ragged(np.maximum(positions.values - 1, 0), positions.offsets)
+
+        if encoder.splits_at_spaces:
+            return hyp_by_itself(after_space)
+        return _hyp_in_one_string(locate, self.segments[input_format], input_format)
+
     def uncut_ids(self, encoder: Encoder, text: str, is_last: bool) -> list[int]:
         ids = super().uncut_ids(encoder, text, is_last)
         if not is_last and ids[-1:] == [encoder.trailing_space_id]:
@@ -79,17 +90,10 @@ def _without_inner_spaces(find_ids: FindIds, space_id: int) -> FindIds:
 
 def _as_one_string(memo: TextMemo, segments: tuple[str, ...], input_format: str) -> FindIds:
     """The ids of the whole string, prefixes included. A segment ends where the ids of the string up to there do."""
-    present = FORMAT_TEXTS[input_format]
 
     def find_ids(texts: Texts, rows: np.ndarray | None) -> Spans:
-        count = len(texts["hyp"]) if rows is None else len(rows)
-        parts: list[str | Ragged] = []
-        beginnings = []
-        for field in segments:
-            text = texts[field].take(rows) if field in present else ""
-            parts += [PREFIXES[field], text]
-            beginnings.append(join_texts(parts, count).spans())
-        ids, starts, ends = memo.look_up(beginnings)
+        beginnings = _beginnings(texts, rows, segments, input_format)
+        ids, starts, ends = memo.look_up([beginning.spans() for beginning in beginnings])
         # A longer beginning can have fewer ids, and no segment may end after the next one does.
         lengths = np.minimum.accumulate((ends - starts)[::-1], axis=0)[::-1]
         row_starts = starts[-1:]
@@ -97,3 +101,33 @@ def _as_one_string(memo: TextMemo, segments: tuple[str, ...], input_format: str)
         return ids, np.vstack([row_starts, segment_ends[:-1]]), segment_ends
 
     return find_ids
+
+
+def _hyp_in_one_string(locate: Locate, segments: tuple[str, ...], input_format: str) -> FindPositions:
+    """Positions in the whole string, moved into the translation. The prefix's lie before it, and so become 0."""
+    index = segments.index("hyp")
+
+    def find_positions(texts: Texts, rows: np.ndarray | None, assembled: Assembled) -> Ragged:
+        beginnings = _beginnings(texts, rows, segments, input_format)
+        whole = locate(beginnings[-1])
+        starts = whole.offsets[:-1] + 2 * assembled.full[:index].sum(axis=0)
+        counts = np.minimum(2 * assembled.full[index], whole.offsets[1:] - starts)
+        own = BARE.join(whole.values, starts, counts, counts)
+        sizes = code_point_counts(texts["hyp"].take(rows))
+        shifts = code_point_counts(beginnings[index]) - sizes
+        moved = np.clip(own.values - np.repeat(shifts, counts), 0, np.repeat(sizes, counts))
+        return Ragged(moved.astype(np.int32), own.offsets)
+
+    return find_positions
+
+
+def _beginnings(texts: Texts, rows: np.ndarray | None, segments: tuple[str, ...], input_format: str) -> list[Ragged]:
+    """The string up to the end of each segment."""
+    count = len(texts["hyp"]) if rows is None else len(rows)
+    parts: list[str | Ragged] = []
+    beginnings = []
+    for field in segments:
+        text = texts[field].take(rows) if field in FORMAT_TEXTS[input_format] else ""
+        parts += [PREFIXES[field], text]
+        beginnings.append(join_texts(parts, count))
+    return beginnings

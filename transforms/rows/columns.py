@@ -11,8 +11,10 @@ import pyarrow as pa
 from transforms.arrays.ragged import arrow_of, strings_of
 from transforms.arrays.texts import PLAIN_TYPES, plain, readable
 from transforms.errors import ConfigError
-from transforms.fields import ALIASES, SCORES, TEXTS, fold, match_columns
+from transforms.fields import ALIASES, SCORES, TEXTS, candidates, fold, match_columns
 from transforms.recipe import MIXED, Recipe
+from transforms.rows.spans import SPANS
+from transforms.rows.token_labels import HYP_OFFSETS, LABEL_IDS, LABELS, OFFSETS
 
 # Columns that say where a record came from, and what a reader found wrong with it.
 PROVENANCE = ("origin_file", "origin_row", "origin_line", "origin_damage", "origin_record")
@@ -40,6 +42,10 @@ def own_fields(recipe: Recipe) -> list[pa.Field]:
     types = dict.fromkeys(recipe.id_columns, IDS) | lengths
     if recipe.input_format == MIXED:
         types["input_format"] = pa.string()
+    if recipe.offsets:
+        types[HYP_OFFSETS] = OFFSETS
+    if recipe.token_labels:
+        types[LABEL_IDS] = LABELS
     types |= {"origin_file": pa.string(), "origin_row": pa.int64()}
     types |= {name: pa.float64() for name in SCORES if name in recipe.labels}
     return [pa.field(name, kind) for name, kind in types.items()]
@@ -51,13 +57,18 @@ def map_columns(schema: pa.Schema, recipe: Recipe, chosen: Mapping[str, str]) ->
     fields = match_columns(schema.names, chosen, recipe.required, used)
     if "src" not in fields and "ref" not in fields:
         match_columns(schema.names, chosen, ["src"])
+    fields.pop("spans", None)
+    if (position_of_spans := _spans_column(schema, recipe, chosen)) is not None:
+        fields["spans"] = position_of_spans
     own = [field.name for field in own_fields(recipe)]
     carried = {}
     for name, position in fields.items():
         if name not in own and (recipe.keep_text or name not in TEXTS):
             kind = pa.string() if name in TEXTS else stored_type(schema.types[position])
-            carried[name] = Carried(position, kind)
+            carried[name] = Carried(position, SPANS if name == "spans" else kind)
     taken = {*own, *ALIASES, *PROVENANCE}
+    if "spans" not in fields:
+        taken.remove("spans")
     for position, column in enumerate(schema):
         if position not in fields.values():
             name = column.name.strip() or f"column_{position + 1}"
@@ -67,6 +78,25 @@ def map_columns(schema: pa.Schema, recipe: Recipe, chosen: Mapping[str, str]) ->
             carried[name] = Carried(position, stored_type(column.type))
     split_by = _split_column(schema, fields, recipe.split_by) if recipe.split_by else None
     return Columns(fields, carried, split_by)
+
+
+def asks_for_spans(recipe: Recipe, chosen: Mapping[str, str]) -> bool:
+    return recipe.token_labels or "spans" in chosen
+
+
+def _spans_column(schema: pa.Schema, recipe: Recipe, chosen: Mapping[str, str]) -> int | None:
+    """A column with such a name can hold anything. It is the field only if it is asked for, or is SPANS already."""
+    found = candidates(schema.names, chosen)["spans"]
+    if parsed := [position for position in found if schema.types[position] == SPANS]:
+        return parsed[-1]
+    if not asks_for_spans(recipe, chosen):
+        return None
+    if not found:
+        raise ConfigError(
+            "--token-labels needs error spans, and it has none. They can come from an MQM file, from --ratings, from "
+            "a column 'spans' (choose another with --column spans=NAME), or from --tags beside aligned text."
+        )
+    return match_columns(schema.names, chosen, ["spans"])["spans"]
 
 
 def _split_column(schema: pa.Schema, fields: Mapping[str, int], name: str) -> int:

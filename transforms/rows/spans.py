@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from transforms.arrays.ragged import arrow_of, numpy_of, offsets_of
+from transforms.arrays.ragged import Ragged, arrow_of, numpy_of, offsets_of
 from transforms.arrays.texts import PLAIN_TYPES, plain
 from transforms.fields import fold
 from transforms.rows.json_cells import numbers_of, parse_json_cells
@@ -39,6 +39,26 @@ def parse_spans(column: pa.Array) -> tuple[pa.ListArray, np.ndarray]:
     values = pa.StructArray.from_arrays(arrays, fields=list(SPANS.value_type)).filter(arrow_of(~is_wrong[owners]))
     offsets = arrow_of(offsets_of(np.where(is_wrong, 0, sizes)).astype(np.int32))
     return pa.ListArray.from_arrays(offsets, values, SPANS, mask=arrow_of(is_wrong | ~present)), is_wrong
+
+
+def rows_with(spans: pa.ListArray, is_chosen: np.ndarray) -> np.ndarray:
+    """A mask of the rows of parsed spans that hold a chosen one."""
+    return np.diff(offsets_of(is_chosen.astype(np.int64))[numpy_of(spans.offsets)]) > 0
+
+
+def outside_text(spans: pa.ListArray, text_sizes: np.ndarray) -> np.ndarray:
+    """A mask of the rows of parsed spans in which one is no range of the text's code points."""
+    start, end = (numpy_of(spans.values.field(name)) for name in POSITIONS)
+    sizes = np.repeat(text_sizes, np.diff(numpy_of(spans.offsets)))
+    return rows_with(spans, (start < 0) | (start > end) | (end > sizes))
+
+
+def span_bytes(spans: pa.ListArray) -> Ragged:
+    """For each row of parsed spans, bytes that are equal where the spans are."""
+    numbers = [numpy_of(spans.values.field(name)).astype(np.uint64) for name in POSITIONS]
+    numbers += [Ragged.from_arrow(spans.values.field(name)).hashes() for name in DETAILS]
+    records = np.stack(numbers, axis=1).view(np.uint8)
+    return Ragged(records.ravel(), numpy_of(spans.offsets).astype(np.int64) * records.shape[1])
 
 
 def positions(values: pa.Array) -> tuple[np.ndarray, np.ndarray]:

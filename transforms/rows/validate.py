@@ -14,6 +14,7 @@ from transforms.fields import SCORES, TEXTS
 from transforms.native.kernels.constants import BLANK, FINE, NOT_UTF8
 from transforms.recipe import MIXED, Recipe
 from transforms.rows.records import Damage, Fault
+from transforms.rows.spans import outside_text, parse_spans, rows_with
 
 MAX_TEXT_BYTES = 1 << 20
 # In order: a row gets the first that applies.
@@ -39,9 +40,9 @@ class Verdicts:
     rows: int
     faults: list[Fault] = field(default_factory=list)
 
-    def add(self, reason: str, column: str | None, mask: np.ndarray) -> None:
+    def add(self, reason: str, column: str | None, mask: np.ndarray, message: str | None = None) -> None:
         if mask.any():
-            message = REASONS[reason].format(column=column, kind="a number" if column in SCORES else "text")
+            message = message or REASONS[reason].format(column=column, kind="a number" if column in SCORES else "text")
             self.faults.append(Fault(reason, column, message, np.flatnonzero(mask)))
 
     def passed(self) -> np.ndarray | None:
@@ -73,6 +74,7 @@ class Checked:
     texts: dict[str, Ragged] = field(default_factory=dict)
     lacking: dict[str, np.ndarray] = field(default_factory=dict)  # By text, the rows where it is null or blank, if any.
     scores: dict[str, np.ndarray] = field(default_factory=dict)
+    spans: pa.ListArray | None = None  # As SPANS, if they are among the fields.
 
     def has(self, text: str) -> np.ndarray:
         lacking = self.lacking.get(text)
@@ -84,6 +86,8 @@ def check(fields: Mapping[str, pa.Array], recipe: Recipe, damage: Damage, allow_
     checked = check_texts(fields, recipe, damage, allow_blank)
     for name in recipe.labels:
         _check_label(checked, name, fields[name])
+    if "spans" in fields:
+        _check_spans(checked, fields["spans"], recipe.token_labels)
     return checked
 
 
@@ -158,6 +162,20 @@ def _check_label(checked: Checked, name: str, column: pa.Array) -> None:
     elif name in SCORES:
         checked.scores[name] = scores = _parse_scores(column) if is_text else _as_floats(column)
         verdicts.add("bad_score", name, ~np.isfinite(scores))
+
+
+def _check_spans(checked: Checked, column: pa.Array, for_labels: bool) -> None:
+    verdicts = checked.verdicts
+    spans, is_unreadable = parse_spans(column)
+    checked.spans = spans
+    verdicts.add("bad_span", "spans", is_unreadable, "spans is not a list of objects with a whole start and end")
+    verdicts.add("bad_span", "spans", outside_text(spans, text_checks.code_point_counts(checked.texts["hyp"])))
+    if for_labels:
+        is_missing = _nulls(spans) & ~is_unreadable
+        verdicts.add("missing_label", "spans", is_missing, "spans is null; a translation with no errors has []")
+        # Such a span would pass for no error.
+        lacks_severity = rows_with(spans, _nulls(spans.values.field("severity")))
+        verdicts.add("bad_span", "spans", lacks_severity, "a span has no severity")
 
 
 def _as_floats(column: pa.Array) -> np.ndarray:

@@ -26,6 +26,9 @@ WORDS_AT_ONCE = 64
 # A memo entry is one cache line: a 32-byte key, seven ids and a tag.
 MEMO_ENTRIES = 1 << 18
 
+# The label of a critical error.
+WORST_LABEL = 3
+
 # Legacy flags: whitespace, ends a token, is a token by itself, is trimmed from a token's edges.
 WHITESPACE, BREAK, ALONE, TRIMMED = 1, 2, 4, 8
 # Which empty tokens a legacy tokenizer keeps.

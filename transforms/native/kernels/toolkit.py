@@ -18,6 +18,7 @@ from numba.extending import intrinsic
 from transforms.native.kernels.compiled import Compiled
 
 Bytes: TypeAlias = Annotated[Any, "uint8"]
+Int8s: TypeAlias = Annotated[Any, "int8"]
 Int32s: TypeAlias = Annotated[Any, "int32"]
 Int64s: TypeAlias = Annotated[Any, "int64"]
 UInt64s: TypeAlias = Annotated[Any, "uint64"]
