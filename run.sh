@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# ./run.sh                     set up, and build the bundled example
+# ./run.sh                     set up, and build the bundled examples
 # ./run.sh test [ARGS]         set up, and run ruff, mypy and pytest; without ARGS, then test-lowest too
 # ./run.sh test quick [ARGS]   the same, without the tests marked slow and without test-lowest
 # ./run.sh test-lowest [ARGS]  set up, and test ids and builds beside COMET, on the lowest versions that setup.py allows
@@ -63,6 +63,7 @@ case "${1:-}" in
   "")
     set_up .venv "$extras"
     cd "$root"
+    .venv/bin/tercet build --recipe examples/ratings.toml
     exec .venv/bin/tercet build --recipe examples/example.toml
     ;;
   test)

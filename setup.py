@@ -35,6 +35,7 @@ setup(
         "numpy>=1.26.4",
         "protobuf>=4.25.8",
         "pyarrow>=25",  # Before it, `OSFile.fileno` fails.
+        "pycountry>=24.6.1",
         "sentencepiece>=0.2.3",
         "tokenizers>=0.22,<1",  # Version 1 has another interface.
         "tqdm>=4.66.3",

@@ -10,7 +10,10 @@ import pytest
 from pipeline import build
 from tests.support import ROOT
 
-PAGES = ["README.md", *(f"docs/{name}.md" for name in ("building", "python", "format", "training", "inspecting"))]
+PAGES = [
+    "README.md",
+    *(f"docs/{name}.md" for name in ("building", "ratings", "python", "format", "training", "inspecting")),
+]
 
 
 @pytest.mark.slow
@@ -29,7 +32,7 @@ def test_a_pages_examples(page, tmp_path, monkeypatch, tercet):
             if words[:1] == ["python"]:
                 monkeypatch.setattr(sys, "argv", words[1:])
                 exec((tmp_path / words[1]).read_text(), {"__name__": "__main__"})
-            elif words not in ([], ["test"]):
+            elif words not in ([], ["test"], ["test", "quick"]):
                 done = tercet(*words)
                 assert done.status == 0, done.err
 

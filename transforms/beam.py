@@ -16,7 +16,7 @@ from transforms.fields import parse_columns
 from transforms.options import option_error, refuse_unknown
 from transforms.prepare import preparer_for
 from transforms.recipe import Recipe
-from transforms.rows.statistics import Stats
+from transforms.rows.statistics import LEFT_OUT, Stats
 
 VALID, REJECTS = "valid", "rejects"
 NAMESPACE = "tercet"
@@ -78,8 +78,7 @@ def add_to_counters(counts: Mapping[str, int]) -> None:
 
 def count_rows(figures: Stats) -> None:
     counts = cast(dict[str, int], dict(figures["counts"]))
-    if not counts["duplicates"]:
-        del counts["duplicates"]
+    counts = {name: number for name, number in counts.items() if number or name not in LEFT_OUT}
     add_to_counters(counts | {f"rejected_{reason}": count for reason, count in figures.get("reasons", {}).items()})
 
 

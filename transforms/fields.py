@@ -30,13 +30,22 @@ def fold(name: str) -> str:
     return name.strip().casefold()
 
 
+def spellings(choice: str) -> list[str]:
+    """The names that a `--column` choice stands for. With `index|segid`, files may have either."""
+    return [name.strip() for name in dict.fromkeys([choice, *choice.split("|")]) if name.strip()]
+
+
+def is_chosen(name: str, choice: str) -> bool:
+    return fold(name) in map(fold, spellings(choice))
+
+
 def candidates(names: Sequence[str], chosen: Mapping[str, str]) -> dict[str, list[int]]:
     """For each field, the positions of the columns that could be it. `chosen` is the user's `--column` map."""
     folded = [fold(name) for name in names]
-    taken = {fold(name) for name in chosen.values()}
+    taken = {fold(name) for choice in chosen.values() for name in spellings(choice)}
     found = {}
     for field, aliases in ALIASES.items():
-        accepted = {fold(chosen[field])} if field in chosen else {field, *aliases} - taken
+        accepted = set(map(fold, spellings(chosen[field]))) if field in chosen else {field, *aliases} - taken
         found[field] = [position for position, name in enumerate(folded) if name in accepted]
         if field in chosen and len(found[field]) > 1:  # Only the exact spelling can tell these apart.
             found[field] = [at for at in found[field] if names[at] == chosen[field]] or found[field]

@@ -11,6 +11,7 @@ from pipeline.beam.shuffles import Gather, Spread
 from pipeline.planning.job import Job
 from pipeline.planning.plan import Plan
 from pipeline.publishing.summary import Summary
+from pipeline.ratings.step import RATINGS
 from pipeline.runners.shipping import StoredJob, store_job
 from pipeline.workers.duplicates import DUPLICATES
 from pipeline.workers.passes import Pass
@@ -37,7 +38,7 @@ class BuildDataset(_Step):
 
     def expand(self, start: beam.pvalue.PBegin) -> beam.PCollection:
         job = self._job
-        return start | Survey(job) | FindDuplicates(job) | BuildShards(job) | Commit(job)
+        return start | Survey(job) | ApplyRatings(job) | FindDuplicates(job) | BuildShards(job) | Commit(job)
 
 
 @with_output_types(Plan)
@@ -68,7 +69,7 @@ class _RunPass(_Step):
     this: Pass
 
     def expand(self, plan: beam.PCollection) -> beam.PCollection:
-        if self.this.name not in self._job.passes:
+        if not self.this.may_be_needed(self._job):
             return plan
         job = self._stored(plan.pipeline)
         return (
@@ -79,6 +80,12 @@ class _RunPass(_Step):
             | Gather(are_one=runs_in_process(plan.pipeline))
             | "Settle" >> beam.ParDo(dofns.SettleFn(job, self.this))
         )
+
+
+class ApplyRatings(_RunPass):
+    """Tells each task the labels that human ratings give its rows. Its twin is `pipeline.steps.apply_ratings`."""
+
+    this = RATINGS
 
 
 class FindDuplicates(_RunPass):

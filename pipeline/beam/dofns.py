@@ -62,7 +62,7 @@ class SurveyFn(JobFn):
         job = self.job
         with self.working():
             sources = job.sources[portion.first :: portion.step]
-            surveys = survey_sources(sources, job.recipe, job.settings.skip_bad_files, self._known)
+            surveys = survey_sources(sources, job.recipe, job.settings, self._known)
         skipped = sum(isinstance(one, Unreadable) for one in surveys.sources)
         add_to_counters({"sources": len(sources), "sources_skipped": skipped})
         yield surveys
@@ -87,7 +87,8 @@ class ScanFn(PassFn):
     def process(self, share: Plan) -> Iterator[Plan]:
         with self.working():
             share = scan(self.job, share, self.this)
-        add_to_counters({f"units_scanned_for_{self.this.name}": sum(not task.reused for task in share.tasks)})
+        if self.this.is_needed(share):
+            add_to_counters({f"units_scanned_for_{self.this.name}": sum(not task.reused for task in share.tasks)})
         yield share
 
 

@@ -27,6 +27,7 @@ from pipeline.workers.shard_writer import Staged
 from pipeline.workers.user_rows import BundleWriter, own_outline, read_piece
 from transforms.beam import REJECTS, VALID, PrepareTriples, batched
 from transforms.elements import Element
+from transforms.errors import ConfigError
 from transforms.fields import SCORES
 from transforms.options import refuse_unknown
 
@@ -44,8 +45,14 @@ class ReadShards(beam.PTransform):
         super().__init__()
         refuse_unknown(options, [*SHARED_KEYS, "date", "input_format", "mode"])
         config = configure({"input_format": "mixed", **options, "paths": inputs, "keep_text": True, "dry_run": True})
-        surveys = survey_sources(discover(config.inputs, None).sources, config.recipe, skip_bad_files=False, known={})
+        surveys = survey_sources(discover(config.inputs, None).sources, config.recipe, config.settings, known={})
         surveyed, outline = outline_of(config.recipe, surveys.sources)
+        for one in surveyed:
+            if one.labelling:  # A translation's labels can depend on any record of any input.
+                raise ConfigError(
+                    f"{one.source.name} has {one.labelling.kind.value}, which ReadShards cannot gather into rows. "
+                    "Use BuildDataset, or build a dataset with keep_text and read its shards."
+                )
         if "mode" not in options:  # A later step may need the scores.
             for one in surveyed:
                 with blaming(one.source):

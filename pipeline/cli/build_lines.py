@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterator, Mapping
 
-from pipeline.cli.common_lines import counted, labelled, note_lines, tally, warning_lines
+from pipeline.cli.common_lines import counted, labelled, left_out_lines, note_lines, tally, warning_lines
 from pipeline.display import visible
 from pipeline.planning.dry_run import DryRun, InputPreview
 from pipeline.publishing.summary import Submission, Summary
@@ -46,8 +46,7 @@ def _outcome(summary: Summary) -> Iterator[str]:
     if len(summary["splits"]) > 1:
         yield labelled("overlap", f"{summary['overlap']:,} sources or references are in more than one split")
     yield from _rejected(summary)
-    if counts["duplicates"]:
-        yield labelled("duplicates", f"{counts['duplicates']:,}")
+    yield from left_out_lines(counts, summary.get("ratings"))
     yield labelled("truncated", f"{counts['truncated']:,}")
     if summary["unknown"]:
         share = 100 * summary["unknown"] / summary["tokens"]

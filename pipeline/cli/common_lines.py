@@ -1,8 +1,10 @@
 """The wording that `build` and `inspect` share."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from typing import cast
 
-from pipeline.format.manifest import SkippedEntry
+from pipeline.format.manifest import RatingCounts, SkippedEntry
+from transforms.rows.statistics import Counts
 
 
 def labelled(title: str, value: object) -> str:
@@ -15,6 +17,19 @@ def tally(counts: Mapping[str, int]) -> str:
 
 def counted(total: int, parts: Mapping[str, int]) -> str:
     return f"{total:,} ({tally(parts)})" if parts else f"{total:,}"
+
+
+def left_out_lines(counts: Counts, ratings: RatingCounts | None) -> Iterator[str]:
+    """The valid records that gave no row, and what became of the ratings."""
+    if counts["duplicates"]:
+        yield labelled("duplicates", f"{counts['duplicates']:,}")
+    if counts["merged"]:
+        yield labelled("merged", f"{counts['merged']:,} records, into the rows of their translations")
+    if counts["unrated"]:
+        yield labelled("unrated", f"{counts['unrated']:,}, left out")
+    if ratings:
+        parts = {name: number for name, number in cast(dict[str, int], ratings).items() if number and name != "read"}
+        yield labelled("ratings", counted(ratings["read"], parts))
 
 
 def note_lines(notes: Iterable[str]) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pipeline.cli.common_lines import counted, labelled, note_lines, tally, warning_lines
+from pipeline.cli.common_lines import counted, labelled, left_out_lines, note_lines, tally, warning_lines
 from pipeline.display import percent, visible
 from pipeline.reading.inspection.found import Overview, Record, Rejects, WrittenRecord
 from transforms.errors import listing
@@ -16,6 +16,10 @@ TOLD = {*TEXTS, "length", "segment_lengths", "full_lengths", "truncated", "origi
 TOLD.update(*(layout.id_columns(TEXTS) for layout in LAYOUTS.values()))
 NOT_WRITTEN = {
     "duplicate": "is a duplicate: an earlier record has the same texts and labels, so --dedupe left it out.",
+    "merged": "was merged: it is part of an earlier record's row, or is of the system that serves as the reference.",
+    "unrated": "has no rating, and this mode needs a score.",
+    "merged or duplicate": "was merged into another record's row, or its own row is a duplicate of an earlier one.",
+    "unrated or duplicate": "has no rating, or is a duplicate of an earlier row.",
     "unpublished": "was not rejected. Its build failed a gate, so no rows were published.",
     "absent": "is in neither the dataset nor its rejects. The pipeline that wrote them did not pass it on.",
 }
@@ -35,8 +39,7 @@ def overview_lines(found: Overview) -> Iterator[str]:
         pairs = [f"{lp or '(none)'} {figures['written']:,}" for lp, figures in found["pairs"].items()]
         yield labelled("pairs", listing(pairs, 20))
     yield labelled("rejected", counted(counts["rejected"], found["reasons"]))
-    if recipe["dedupe"]:
-        yield labelled("duplicates", f"{counts['duplicates']:,}")
+    yield from left_out_lines(counts, found["ratings"])
     cut = {name: one["truncated"] for name, one in found["segments"].items() if one["truncated"]}
     yield labelled("truncated", counted(counts["truncated"], cut))
     if totals:

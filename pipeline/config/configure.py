@@ -10,11 +10,13 @@ from pipeline.config.option_names import BUILD_KEYS, INPUT_KEYS, Options, respel
 from pipeline.config.options import Config, Settings, request_key
 from pipeline.config.recipe_file import RecipeFile, read_recipe
 from pipeline.sources.options import Input
+from pipeline.storage import absolute
 from transforms.errors import ConfigError
 from transforms.options import option_error, refuse_unknown, texts
 from transforms.recipe import Recipe
 
 FILES = ("paths", "src", "hyp", "ref", "score")
+PATHS = (*FILES, "ratings")  # Those are also a default for every input.
 DATE = re.compile(r"\{date(?:([+-]\d{1,5}))?(?::([^{}]+))?\}")
 
 
@@ -65,7 +67,18 @@ def _inputs(file: RecipeFile, given: Options) -> list[Input]:
         tables = [_files_in(file.options), *tables]
     if not tables:
         raise ConfigError("there is no input. Give files, folders or globs, or --hyp with --src or --ref, or --recipe.")
-    return [_input(file.options, table, given, base) for table in tables]
+    written = file.options
+    # Each path starts from where it was written, even where ratings and inputs are written in different places.
+    if "ratings" in given and base:
+        given = {**given, "ratings": _anchored(given["ratings"], "")}
+    elif "ratings" in written and base != file.folder:
+        written = {**written, "ratings": _anchored(written["ratings"], file.folder)}
+    return [_input(written, table, given, base) for table in tables]
+
+
+def _anchored(paths: object, folder: str) -> list[str]:
+    with option_error("ratings"):
+        return [path if "://" in path else absolute(path, folder) for path in texts(paths)]
 
 
 def _files_in(options: Options) -> Options:
@@ -96,7 +109,7 @@ def _input(written: Options, table: Options, given: Options, base: str) -> Input
 
 def _dated(spec: Input, date: datetime.date) -> Input:
     changes: dict[str, Any] = {}
-    for name in FILES:
+    for name in PATHS:
         if value := getattr(spec, name):
             filled = tuple(fill_date(path, date) for path in texts(value))
             changes[name] = filled[0] if isinstance(value, str) else filled

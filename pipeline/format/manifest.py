@@ -58,6 +58,7 @@ class InputDescription(TypedDict):
     other_columns: NotRequired[list[str]]
     constants: NotRequired[dict[str, object]]
     split: NotRequired[str | None]
+    labels: NotRequired[str]  # Where they come from, if not simply from its columns.
 
 
 class InputEntry(InputDescription):
@@ -70,6 +71,42 @@ class SkippedEntry(TypedDict):
     message: str
 
 
+class RatingCounts(TypedDict):
+    """`read` is the sum of the others."""
+
+    read: int
+    used: int
+    control: int
+    superseded: int
+    unmatched: int
+    rejected: int
+
+
+class RatingFileEntry(TypedDict):
+    name: str
+    kind: str
+    read: int
+    rejected: int
+    first_fault: str | None  # With its line.
+
+
+class RatingExample(TypedDict):
+    """A rejected rating in a file of ratings."""
+
+    file: str
+    line: int
+    message: str
+
+
+class RatingsEntry(TypedDict):
+    counts: RatingCounts
+    files: list[RatingFileEntry]
+    examples: list[RatingExample]
+    notes: list[str]
+    warnings: list[str]
+    failures: list[str]  # Of its gate.
+
+
 class Header(TypedDict):
     """The part of a manifest that is known before any input is read."""
 
@@ -78,7 +115,7 @@ class Header(TypedDict):
     tercet_version: str
     code: str
     request: NotRequired[str]
-    recipe: dict[str, Any]  # The options of a `Recipe`, with `output_type` and `dedupe`.
+    recipe: dict[str, Any]  # The options of a `Recipe`, and those of `Settings.shaping`.
     tokenizer: TokenizerEntry
     segments: dict[str, list[str]]
     notes: list[str]
@@ -97,6 +134,7 @@ class Manifest(Header):
     stats: Stats
     examples: Examples
     overlap: int
+    ratings: NotRequired[RatingsEntry]
     failed_gates: NotRequired[list[str]]  # Only in OUT/.tercet/failed.
     checksum: NotRequired[str]  # Once it is sealed.
 
@@ -112,7 +150,11 @@ def find_manifest(workspace: Workspace) -> Manifest | None:
             f"{workspace.url} has format version {version}, and this tercet knows {FORMAT_VERSION}. Upgrade tercet."
         )
     manifest = cast(Manifest, stored)
-    return manifest if manifest.get("checksum") == _checksum(manifest) else None
+    if manifest.get("checksum") != _checksum(manifest):
+        return None
+    for counts in (manifest["counts"], *(one["counts"] for one in manifest["inputs"])):
+        counts["merged"], counts["unrated"] = counts.get("merged", 0), counts.get("unrated", 0)  # 0.1.0 had neither.
+    return manifest
 
 
 def read_manifest(workspace: Workspace) -> Manifest:

@@ -6,6 +6,7 @@ Work whose receipt is found is not done again. So a retry, a resumed build and a
 import functools
 from typing import NotRequired, TypedDict
 
+from pipeline.format.manifest import RatingsEntry
 from pipeline.format.ownership import own_folders
 from pipeline.format.workspace import RECEIPTS, Workspace, is_intact, short
 from pipeline.storage import Entry
@@ -34,6 +35,7 @@ class Outcome(TypedDict):
 class Receipt(TypedDict):
     files: list[StagedFile]
     outcomes: list[Outcome]  # Of a unit's shards: one for each of its pieces.
+    ratings: NotRequired[RatingsEntry]  # Of the pass that settles them.
 
 
 def keep_receipt(workspace: Workspace, key: str, receipt: Receipt) -> None:

@@ -13,9 +13,11 @@ from pipeline.planning.manifest_header import make_header
 from pipeline.planning.plan import outline_of
 from pipeline.planning.survey import survey_sources
 from pipeline.sources.discover import discover
+from pipeline.sources.source import Source
 from pipeline.sources.surveyed import Surveyed
 from pipeline.storage import absolute
 from transforms.arrays.texts import plain
+from transforms.errors import listing
 from transforms.prepare import check_records
 from transforms.recipe import Recipe
 from transforms.rows.columns import as_text, column_types
@@ -45,7 +47,7 @@ def dry_run(config: Config) -> DryRun:
         Workspace(out).check_is_ours()
     header = make_header(recipe, config.settings, find_for(recipe), config.request)
     found = discover(config.inputs, out)
-    surveys = survey_sources(found.sources, recipe, config.settings.skip_bad_files, {})
+    surveys = survey_sources(found.sources, recipe, config.settings, {})
     inputs, outline = outline_of(recipe, surveys.sources)
     return DryRun(
         dry_run=True,
@@ -53,8 +55,13 @@ def dry_run(config: Config) -> DryRun:
         columns=column_types(outline.schema),
         splits=list(outline.splits),
         skipped=list(outline.skipped),
-        notes=[*header["notes"], *found.notes],
+        notes=[*header["notes"], *found.notes, *_rating_notes(found.sources)],
     )
+
+
+def _rating_notes(sources: list[Source]) -> list[str]:
+    names = dict.fromkeys(file.name for source in sources for file in source.ratings)
+    return [f"Ratings would be joined from {listing(list(names))}."] if names else []
 
 
 def _first_rows(one: Surveyed, recipe: Recipe) -> list[Row]:
@@ -65,6 +72,8 @@ def _first_rows(one: Surveyed, recipe: Recipe) -> list[Row]:
     head = records.batch[:FIRST_ROWS]
     fields = {name: as_text(plain(head[position])).to_pylist() for name, position in one.columns.fields.items()}
     rows = [dict(zip(fields, values, strict=True)) for values in zip(*fields.values(), strict=True)]
+    if one.labelling:  # Whether a row is rejected depends on ratings that a dry run does not gather.
+        return rows
     rejected, (reasons, _, messages) = check_records(records, one.columns, recipe).verdicts.rejects()
     for place in np.flatnonzero(rejected < len(rows)):
         rows[rejected[place]]["rejected"] = f"{reasons[place]}: {messages[place]}"

@@ -36,15 +36,20 @@ class Job:
     def preparer(self) -> Preparer:
         return preparer_for(self.recipe, self.tokenizer)
 
-    @property
-    def passes(self) -> list[str]:
-        """The names of those that its options call for, in the order to run them."""
-        return ["duplicates"] if self.settings.dedupe else []
+    @functools.cached_property
+    def rating_files(self) -> list[tuple[tuple[Source, ...], list[int]]]:
+        """Each list of files that `ratings` names, with the numbers of the sources that it rates."""
+        lists: dict[int, tuple[tuple[Source, ...], list[int]]] = {}
+        for source in self.sources:
+            if source.ratings:
+                _, rated = lists.setdefault(source.ratings[0].number, (source.ratings, []))
+                rated.append(source.number)
+        return list(lists.values())
 
     @functools.cached_property
     def listing_key(self) -> str:
         """Two jobs that have the same one most likely have the same work. It proves nothing about content."""
-        return digest(self.header, self.sources)
+        return digest(self.header, self.sources, self.rating_files)
 
     def keeping_lease(self) -> contextlib.AbstractContextManager[None]:
         """Raises `LockError` if another build has taken over."""
@@ -62,6 +67,9 @@ def locked_job(config: Config, detached: bool = False, shows_progress: bool = Fa
     found = discover(config.inputs, workspace.url)
     header["notes"] += found.notes
     with locked(workspace, detached) as lease:
-        sources = tuple(found.sources)
-        remember_inputs(workspace, (file.entry.url for source in sources for file in source.files))
-        yield Job(workspace, config.recipe, config.settings, tokenizer, header, sources, lease, shows_progress)
+        job = Job(
+            workspace, config.recipe, config.settings, tokenizer, header, tuple(found.sources), lease, shows_progress
+        )
+        read = [*job.sources, *(file for files, _ in job.rating_files for file in files)]
+        remember_inputs(workspace, (file.entry.url for source in read for file in source.files))
+        yield job

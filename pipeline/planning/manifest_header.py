@@ -24,7 +24,7 @@ def make_header(recipe: Recipe, settings: Settings, tokenizer: Tokenizer, reques
         tercet_version=pipeline.__version__,
         code=code_version(),
         request=request,
-        recipe=recipe.to_dict() | {"output_type": settings.output_type, "dedupe": settings.dedupe},
+        recipe=recipe.to_dict() | settings.shaping(),
         tokenizer=describe(tokenizer, preparer.encoder),
         segments={name: list(layout.segments[name]) for name in recipe.formats},
         notes=notes,

@@ -6,11 +6,13 @@ from typing import TypeVar
 
 import pyarrow as pa
 
-from pipeline.format.manifest import SkippedEntry
+from pipeline.format.manifest import RatingsEntry, SkippedEntry
 from pipeline.format.receipts import Receipt, StagedFile
 from pipeline.planning.job import Job
 from pipeline.planning.survey import Surveys, Unreadable, recall_surveys, remember_surveys, survey_sources
 from pipeline.planning.units import Batch, Unit, make_units
+from pipeline.sources.discover import require_known_pairs
+from pipeline.sources.labels import LabelKind
 from pipeline.sources.source import Source
 from pipeline.sources.surveyed import Surveyed
 from transforms.cache import digest
@@ -20,6 +22,7 @@ from transforms.rows.columns import dataset_schema
 from transforms.rows.splits import DEFAULT_SPLIT
 
 T = TypeVar("T")
+RATINGS_PASS, DUPLICATES_PASS = "ratings", "duplicates"
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class Finding:
     """A table that a pass has made about some of a unit's records, and what it does to them."""
 
     file: StagedFile
-    apply: Callable[[Batch, pa.Table], Batch]
+    apply: Callable[[Job, Batch, pa.RecordBatch], Batch]
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Task:
     findings: tuple[Finding, ...] = ()  # In the order of the passes.
     unreadable: Mapping[int, str] = field(default_factory=dict)  # By piece, why it is left out.
     private_files: frozenset[str] = frozenset()  # Those that its passes leave for later builds.
+    scanned: frozenset[int] = frozenset()  # The pieces that they have read.
     receipt: Receipt | None = None  # Of the step under way, once that has done or found its work.
     reused: bool = False  # Whether it found it.
 
@@ -53,8 +57,10 @@ class Outline:
     splits: tuple[str, ...]
     skipped: tuple[SkippedEntry, ...] = ()
     units: int | None = None  # None for the rows of a user's own pipeline.
-    passes: tuple[str, ...] = ()  # The names of those that have run.
+    needed_passes: tuple[str, ...] = ()  # In the order to run them.
+    passes: tuple[str, ...] = ()  # Those that have run.
     private_files: frozenset[str] = frozenset()  # Those that they leave for later builds.
+    ratings: RatingsEntry | None = None
 
 
 @dataclass(frozen=True)
@@ -85,7 +91,7 @@ class Plan:
 def survey(job: Job) -> Plan:
     """Look at every source, and cut them into units."""
     known = recall_surveys(job.workspace, job.header["code"])
-    return make_plan(job, [survey_sources(job.sources, job.recipe, job.settings.skip_bad_files, known)])
+    return make_plan(job, [survey_sources(job.sources, job.recipe, job.settings, known)])
 
 
 def make_plan(job: Job, surveys: Iterable[Surveys]) -> Plan:
@@ -95,7 +101,16 @@ def make_plan(job: Job, surveys: Iterable[Surveys]) -> Plan:
     options = {name: value for name, value in job.header["recipe"].items() if name not in ("tokenizer", "dedupe")}
     schema, has_splits = outline.schema.serialize().to_pybytes(), len(outline.splits) > 1
     units = make_units(inputs, digest(options, job.tokenizer.key, job.header["code"], schema, has_splits))
-    return Plan(replace(outline, units=len(units)), tuple(map(Task, units)))
+    return Plan(replace(outline, units=len(units), needed_passes=needed_passes(job, inputs)), tuple(map(Task, units)))
+
+
+def needed_passes(job: Job, inputs: Iterable[Surveyed]) -> tuple[str, ...]:
+    passes = []
+    if any(one.labelling for one in inputs):
+        passes.append(RATINGS_PASS)
+    if job.settings.dedupe:
+        passes.append(DUPLICATES_PASS)
+    return tuple(passes)
 
 
 def outline_of(recipe: Recipe, found: Iterable[Surveyed | Unreadable]) -> tuple[list[Surveyed], Outline]:
@@ -107,7 +122,10 @@ def outline_of(recipe: Recipe, found: Iterable[Surveyed | Unreadable]) -> tuple[
             inputs.append(one)
         else:
             skipped.append(SkippedEntry(name=one.source.name, message=one.message))
-    schema = dataset_schema(recipe, (one.columns for one in inputs))
+    if not skipped and not any(one.labelling and one.labelling.kind is LabelKind.MQM for one in inputs):
+        sources = [one.source for one in inputs]
+        require_known_pairs({pair for source in sources for pair in source.references}, sources)
+    schema = dataset_schema(recipe, (one.final_columns for one in inputs))
     return inputs, Outline(schema, tuple(splits), tuple(skipped))
 
 

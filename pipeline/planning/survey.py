@@ -3,17 +3,17 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from pipeline.config.options import Settings
 from pipeline.format.workspace import Workspace
 from pipeline.parallel import thread_map
+from pipeline.planning.matching import match_source
 from pipeline.sources.file_types.registry import reader_for
 from pipeline.sources.source import Source, StoredSurvey, Survey
-from pipeline.sources.surveyed import Surveyed, reading, survey_key, with_constants
-from pipeline.sources.text.decimals import require_clear_scores
+from pipeline.sources.surveyed import Surveyed, reading, survey_key
 from pipeline.storage import Entry, is_remote, store_for
 from transforms.cache import digest
-from transforms.errors import ConfigError, InputError
+from transforms.errors import InputError
 from transforms.recipe import Recipe
-from transforms.rows.columns import map_columns
 
 KnownSurveys = Mapping[str, StoredSurvey]  # By `survey_key`.
 
@@ -33,7 +33,7 @@ class Surveys:
     sources: tuple[Surveyed | Unreadable, ...]
 
 
-def survey_sources(sources: Sequence[Source], recipe: Recipe, skip_bad_files: bool, known: KnownSurveys) -> Surveys:
+def survey_sources(sources: Sequence[Source], recipe: Recipe, settings: Settings, known: KnownSurveys) -> Surveys:
     contents: dict[Entry, str] = {}  # Many systems share one source file.
 
     def look(source: Source) -> Surveyed | Unreadable:
@@ -42,9 +42,12 @@ def survey_sources(sources: Sequence[Source], recipe: Recipe, skip_bad_files: bo
                 for entry in (file.entry for file in source.files):
                     if entry not in contents:
                         contents[entry] = store_for(entry.url).content_key(entry)
-                return _look_at(source, digest(*(contents[file.entry] for file in source.files)), recipe, known)
+                content = digest(*(contents[file.entry] for file in source.files))
+                stored = known.get(survey_key(source, content))
+                survey = Survey.restored(stored) if stored else reader_for(source.file_type).survey(source)
+                return match_source(source, content, survey, recipe, settings.standardize)
         except InputError as error:
-            if not skip_bad_files:
+            if not settings.skip_bad_files:
                 raise with_advice(error) from error
             return Unreadable(source, str(error))
 
@@ -65,22 +68,3 @@ def remember_surveys(workspace: Workspace, code: str, inputs: Iterable[Surveyed]
     surveys = {survey_key(one.source, one.content): one.survey for one in inputs}
     if surveys.keys() != recall_surveys(workspace, code).keys():
         workspace.remember("surveys", {code: {key: survey.stored() for key, survey in surveys.items()}})
-
-
-def _look_at(source: Source, content: str, recipe: Recipe, known: KnownSurveys) -> Surveyed:
-    stored = known.get(survey_key(source, content))
-    survey = Survey.restored(stored) if stored else reader_for(source.file_type).survey(source)
-    if source.aligned:
-        _require_aligned_files(source, recipe)
-    require_clear_scores(survey.how, recipe.labels)
-    chosen = {} if source.aligned else source.columns
-    return Surveyed(source, content, survey, map_columns(with_constants(survey.schema, source), recipe, chosen))
-
-
-def _require_aligned_files(source: Source, recipe: Recipe) -> None:
-    """Its fields are files, so the advice about a missing column would lead nowhere."""
-    for text, other in (("src", "ref"), ("ref", "src")):
-        if text in recipe.required and text not in source.aligned:
-            raise ConfigError(f"it has no {text} file aligned to it. Use --input-format {other} or mixed.")
-    if recipe.labels and "score" not in {*source.aligned, *source.constants}:
-        raise ConfigError(f"--mode {recipe.mode} needs scores. For aligned text, give them with --hyp and --score.")

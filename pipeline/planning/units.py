@@ -1,16 +1,18 @@
 """Units of work, each named by a key of everything that its output depends on, and their batches of records."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import xxhash
 
 from pipeline.sources.source import Part
 from pipeline.sources.surveyed import Surveyed
+from transforms.arrays.ragged import NO_ROWS, arrow_of
 from transforms.cache import digest
 from transforms.rows.columns import Columns
 from transforms.rows.records import Origin, Records
+from transforms.rows.selection import take_records
 
 # With more sources than this, runs of small ones share a unit.
 FEW_SOURCES = 100
@@ -46,16 +48,30 @@ class Batch:
     """Consecutive records of one of a unit's pieces."""
 
     piece: int
+    input: Surveyed
     records: Records
     columns: Columns
     origin: Origin
-    # Valid records that give no row, by the name of their count.
-    left_out: Mapping[str, np.ndarray] = field(default_factory=dict)
+    duplicates: np.ndarray = field(default_factory=lambda: NO_ROWS)  # Valid records that give no row, unless too long.
+    dropped: Mapping[str, int] = field(default_factory=dict)  # How many records are gone, by the name of their count.
 
     @property
     def places(self) -> np.ndarray:
         """For each record, a number that tells it from the unit's others and sorts in their order."""
         return self.origin.numbers + (self.piece << ROW_BITS)
+
+    def keeping(self, rows: np.ndarray, count_name: str) -> "Batch":
+        """Only these records, which include the damaged ones. The others are counted under that name."""
+        gone = len(self.records.batch) - len(rows)
+        if not gone:
+            return self
+        origin = Origin(self.origin.file, self.origin.rows.take(arrow_of(rows)))
+        dropped = {**self.dropped, count_name: gone}
+        return replace(self, records=take_records(self.records, rows), origin=origin, dropped=dropped)
+
+
+def origin_row(place: int) -> int:
+    return place & ((1 << ROW_BITS) - 1)
 
 
 def make_units(inputs: Sequence[Surveyed], shared_key: str) -> list[Unit]:

@@ -1,7 +1,7 @@
 """What stops a build from being published."""
 
 from pipeline.config.options import Settings
-from pipeline.format.manifest import Manifest
+from pipeline.format.manifest import Manifest, RatingsEntry
 from transforms.errors import listing
 
 DEFAULT_REJECT_RATE, SPARED_REJECTS = 0.1, 10
@@ -12,6 +12,8 @@ def failures(manifest: Manifest, previous: Manifest | None, settings: Settings) 
     """Why the build may not be published; empty if it may."""
     counts, totals = manifest["counts"], manifest["stats"].get("totals", {})
     written = counts["written"]
+    if "ratings" in manifest and (found := _of_ratings(manifest["ratings"], settings.max_reject_rate)):
+        return found  # Whatever else is wrong follows from it.
     if not written:
         reason = _main_reason(manifest["reasons"], manifest)
         return [f"no valid row was found among the {counts['read']:,} read{reason}"]
@@ -46,19 +48,33 @@ def _shrinking(manifest: Manifest, previous: Manifest, limit: float) -> list[str
     ]
 
 
-def _over_reject_rate(manifest: Manifest, given: float | None) -> list[str]:
+def _of_ratings(ratings: RatingsEntry, given: float | None) -> list[str]:
+    """An MQM file's rejected ratings are rejected records too, and are judged as those."""
+    found = []
+    for file in ratings["files"]:
+        if excess := _too_many_rejects(file["rejected"], file["read"], f"ratings of {file['name']}", given):
+            found.append(f"{excess} ({file['first_fault']})")
+    return found[:MOST_NAMED] or ratings["failures"]
+
+
+def _too_many_rejects(rejected: int, read: int, subject: str, given: float | None) -> str | None:
     limit, spared = (DEFAULT_REJECT_RATE, SPARED_REJECTS) if given is None else (given, 0)
+    if rejected <= spared or rejected / read <= limit:
+        return None
+    share = f"{100 * rejected / read:.3g}%"
+    return f"{rejected:,} of {read:,} {subject} were rejected ({share}), over --max-reject-rate {limit:g}"
+
+
+def _over_reject_rate(manifest: Manifest, given: float | None) -> list[str]:
     judged = [(one["name"], one["counts"], one["reasons"]) for one in manifest["inputs"]]
     if len(judged) > 1:
         judged.insert(0, ("the build", manifest["counts"], manifest["reasons"]))
     found = []
     for name, counts, reasons in judged:
-        read, rejected = counts["read"], counts["rejected"]
-        if rejected > spared and rejected / read > limit:
-            found.append(
-                f"{rejected:,} of {read:,} rows of {name} were rejected ({100 * rejected / read:.3g}%), "
-                f"over --max-reject-rate {limit:g}{_main_reason(reasons, manifest)}"
-            )
+        # Rows that nobody rated are not looked at, so they must not thin out the rejects among the rest.
+        judged_rows = counts["read"] - counts["unrated"]
+        if excess := _too_many_rejects(counts["rejected"], judged_rows, f"rows of {name}", given):
+            found.append(f"{excess}{_main_reason(reasons, manifest)}")
     if len(found) > MOST_NAMED:
         return [*found[:MOST_NAMED], f"too many rows of {len(found) - MOST_NAMED:,} more files were rejected"]
     return found

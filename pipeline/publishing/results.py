@@ -80,6 +80,10 @@ def make_manifest(job: Job, results: Results, places: Mapping[str, Entry]) -> Ma
         overlap=overlap.count(results.files, places, job.workspace.is_remote),
     )
     manifest["warnings"] += empty_split_warnings(manifest)
+    if ratings := results.outline.ratings:
+        manifest["ratings"] = ratings
+        manifest["notes"] = [*manifest["notes"], *ratings["notes"]]
+        manifest["warnings"] += ratings["warnings"]
     return manifest
 
 

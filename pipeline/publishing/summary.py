@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import NotRequired, TypedDict
 
-from pipeline.format.manifest import Manifest, SkippedEntry
+from pipeline.format.manifest import Manifest, RatingCounts, SkippedEntry
 from pipeline.format.workspace import FAILED, REJECTS, REPORT, Workspace
 from pipeline.publishing.results import Results
 from pipeline.workers.shard_writer import StagedUnit
@@ -36,6 +36,7 @@ class Summary(TypedDict):
     failed_gates: list[str]
     shards: ShardCounts
     rebuilt: dict[str, int]  # The shards that were built, by the reason for it.
+    ratings: NotRequired[RatingCounts]
     job: NotRequired[str]  # Its id on Dataflow.
     seconds: NotRequired[float]
 
@@ -56,7 +57,7 @@ def summarize(
     names = {one["name"] for one in manifest["inputs"]}
     earlier_names = [one["name"] for one in previous["inputs"]] if previous else []
     rebuilt = _rebuilt(manifest, previous, results)
-    return Summary(
+    summary = Summary(
         out=workspace.url,
         counts=manifest["counts"],
         reasons=manifest["reasons"],
@@ -77,6 +78,9 @@ def summarize(
         shards=ShardCounts(built=rebuilt.total(), reused=sum(_shards(unit) for unit in results.units if unit.reused)),
         rebuilt=dict(rebuilt),
     )
+    if "ratings" in manifest:
+        summary["ratings"] = manifest["ratings"]["counts"]
+    return summary
 
 
 def passed(summary: Summary) -> Summary:
@@ -131,7 +135,9 @@ class _Explainer:
 
 def _change_to_all_units(manifest: Manifest, previous: Manifest) -> str | None:
     before = previous["recipe"]
-    options = [name for name, value in manifest["recipe"].items() if name != "tokenizer" and before.get(name) != value]
+    # An option that an earlier version lacked comes with a change of code.
+    shared = [name for name in manifest["recipe"] if name in before and name != "tokenizer"]
+    options = [name for name in shared if before[name] != manifest["recipe"][name]]
     if options:
         return f"recipe changed ({', '.join(options)})"
     if manifest["tokenizer"]["hash"] != previous["tokenizer"]["hash"]:

@@ -53,5 +53,5 @@ def _counts_add_up(manifest: Manifest) -> bool:
     counts = manifest["counts"]
     rejected = sum(file["rows"] for file in manifest["rejects"])
     written = sum(file["rows"] for file in data_files(manifest)) - rejected
-    read = written + rejected + counts["duplicates"]
+    read = written + rejected + counts["duplicates"] + counts["merged"] + counts["unrated"]
     return written == counts["written"] and rejected == counts["rejected"] and read == counts["read"]

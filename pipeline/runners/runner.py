@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pipeline.config.configure import FILES
+from pipeline.config.configure import PATHS
 from pipeline.config.options import Config
 from pipeline.runners.beam_options import DASK, DATAFLOW, LOCAL, parse_beam_options, short_name
 from pipeline.runners.wheel import write_wheel
@@ -111,7 +111,7 @@ def choose_runner(config: Config) -> Runner:
 
 def _paths(config: Config) -> dict[str, str]:
     """The URL of OUT and of each input, by its path as given."""
-    given = [(path, one.base) for one in config.inputs for name in FILES for path in texts(getattr(one, name) or ())]
+    given = [(path, one.base) for one in config.inputs for name in PATHS for path in texts(getattr(one, name) or ())]
     return {path: absolute(path, base) for path, base in [*given, (config.settings.out or "", "")]}
 
 

@@ -1,14 +1,14 @@
 """From the inputs as given to the sources to read."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from pipeline.sources import wmt
 from pipeline.sources.file_types.registry import MAGIC_BYTES, TABLE_TYPES, extension_of, type_by_magic, type_by_name
 from pipeline.sources.finder import Finder, Match
 from pipeline.sources.options import Input
-from pipeline.sources.source import Dialect, File, Source
+from pipeline.sources.source import ANY_PAIR, MQM, Dialect, File, Source
 from pipeline.sources.system_names import system_names
 from pipeline.storage import identity, real
 from transforms.errors import ConfigError, listing, suggestion
@@ -24,13 +24,20 @@ class Discovery:
 
 
 def discover(inputs: tuple[Input, ...], out: str | None) -> Discovery:
-    found, finder, pairs = Discovery(), Finder(out), set[str]()
+    found, finder = Discovery(), Finder(out)
+    rating_lists: dict[str, tuple[Source, ...]] = {}  # Inputs that name the same files are rated together.
     for spec in inputs:
         dialect = Dialect(spec.header, spec.quoting, spec.encoding, spec.separator, spec.decimal)
         sources = [source for path in spec.paths for source in _at_path(path, spec, finder, found.notes)]
-        pairs |= {str(source.constants["lp"]) for source in sources if source.aligned}
         if spec.hyp:
             sources += _aligned(spec, finder)
+        ratings = _rating_files(spec, finder, len(rating_lists), found.notes)
+        ratings = rating_lists.setdefault(repr([(one.file.entry.url, one.columns) for one in ratings]), ratings)
+        # Ratings may lie in the folder of what they rate.
+        rating_urls = {one.file.entry.url for one in ratings}
+        sources = [source for source in sources if source.file.entry.url not in rating_urls]
+        if not sources:
+            raise ConfigError("--ratings names the input itself. Give the translations that they rate as the input.")
         found.sources += [
             dataclasses.replace(
                 source,
@@ -39,14 +46,40 @@ def discover(inputs: tuple[Input, ...], out: str | None) -> Discovery:
                 columns=spec.column,
                 constants={**source.constants, **spec.constant},
                 split=spec.split,
+                given_type=spec.file_type,
+                references=source.references if source.aligned else spec.reference,
+                ratings=ratings,
             )
             for number, source in enumerate(_each_once(sources, found.notes), len(found.sources))
         ]
-    for pair in {pair for spec in inputs for pair in spec.reference} - pairs:
-        hint = suggestion(pair, sorted(pairs)) if pairs else "It is for WMT folders, and no input is one."
-        raise ConfigError(f"--reference names the pair {pair!r}, which is not among the inputs. {hint}")
+    if all(source.aligned for source in found.sources):  # Otherwise only a survey can tell what the inputs are.
+        require_known_pairs((pair for spec in inputs for pair in spec.reference), found.sources)
     found.notes += finder.notes()
     return found
+
+
+def require_known_pairs(named: Iterable[str], sources: Iterable[Source]) -> None:
+    """Where no input is an MQM file, the pairs that `--reference` names must be those of a WMT folder."""
+    known = {pair for source in sources if source.aligned for pair in source.references}
+    for pair in named:
+        if not known:
+            raise ConfigError("--reference is for MQM files and WMT folders with references, and no input is one.")
+        if pair not in {*known, ANY_PAIR}:
+            hint = suggestion(pair, sorted(known))
+            raise ConfigError(f"--reference names the pair {pair!r}, which is not among the inputs. {hint}")
+
+
+def _rating_files(spec: Input, finder: Finder, number: int, notes: list[str]) -> tuple[Source, ...]:
+    dialect = Dialect(quoting=spec.quoting, encoding=spec.encoding, decimal=spec.decimal)
+    sources = []
+    for match in (match for path in spec.ratings for match in finder.expand(path, spec.base)):
+        files = [match.file] if match.file else finder.files_under(match, is_named=True).values()
+        if not files:
+            raise ConfigError(f"{match.name} holds no ratings.")
+        for file in files:
+            file_type = type_by_name(file.name) or ("tsv" if extension_of(file.name) == "txt" else "")
+            sources.append(Source(file, file_type, {}, dialect, spec.column, match.captured, number=number))
+    return tuple(_each_once(sources, notes))
 
 
 def _each_once(sources: list[Source], notes: list[str]) -> list[Source]:
@@ -111,6 +144,8 @@ def _file_type(file: File, spec: Input, is_named: bool) -> str | None:
     """`is_named` is for a file that a path or glob names, rather than one that lies in a folder."""
     if not is_named and file.name.rpartition("/")[2] in SIDE_FILES:
         return None
+    if spec.file_type == MQM:  # That says what its columns mean, and its name how they are stored.
+        return type_by_name(file.name) or "tsv"
     if known := spec.file_type or type_by_name(file.name):
         return known
     if is_named and extension_of(file.name) == "txt":

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pipeline.sources.file_types.registry import TABLE_TYPES
-from pipeline.sources.source import QUOTINGS, Constant
+from pipeline.sources.source import ANY_PAIR, MQM, QUOTINGS, Constant
 from transforms.fields import parse_columns
 from transforms.options import Declared, choice, option, pairs, text, texts
 from transforms.recipe import split_name
@@ -33,6 +33,12 @@ def _separator(value: Any) -> str:
     return character
 
 
+def _references(value: Any) -> dict[str, str]:
+    if not isinstance(value, Mapping):
+        value = [item if "=" in item else f"{ANY_PAIR}={item}" for item in texts(value)]
+    return {pair: text(name) for pair, name in pairs(value).items()}
+
+
 def _constants(value: Any) -> dict[str, Constant]:
     constants = pairs(value)
     for name, constant in constants.items():
@@ -53,8 +59,11 @@ class Input(Declared):
     score: tuple[str, ...] = option((), texts, "FILE...", "line-aligned scores, one file for each hyp file", True)
     column: Mapping[str, str] = option({}, parse_columns, "FIELD=NAME", "the column that holds a field", True)
     constant: Mapping[str, Constant] = option({}, _constants, "NAME=VALUE", "a column to add to every row", True)
-    reference: Mapping[str, str] = option({}, pairs, "LP=NAME", "the reference to use in a WMT folder", True)
-    file_type: str | None = choice(None, TABLE_TYPES, "how to read the files (default: by their extension)")
+    reference: Mapping[str, str] = option(
+        {}, _references, "[LP=]NAME", "the reference in a WMT folder, or the system that is one in an MQM file", True
+    )
+    ratings: tuple[str, ...] = option((), texts, "FILE...", "human ratings to join to the input", True)
+    file_type: str | None = choice(None, [*TABLE_TYPES, MQM], "how to read the files (default: by their extension)")
     header: tuple[str, ...] | None = option(None, _header, "A,B,C", "the columns of a file without a header")
     separator: str | None = option(None, _separator, "CHARACTER", "what separates cells (default: from the file)")
     quoting: str | None = choice(None, QUOTINGS, "how quotes enclose cells, if they do (default: from the file)")

@@ -12,6 +12,8 @@ from transforms.rows.records import BATCH_BYTES, Records
 
 __all__ = ["BATCH_BYTES", "Dialect", "File", "Part", "Reader", "Records", "Source", "Survey"]
 
+MQM = "mqm"  # A file type that any table can be.
+ANY_PAIR = ""
 QUOTINGS = ("csv", "backslash", "none")
 
 Constant = str | int | float
@@ -52,7 +54,10 @@ class Source:
     columns: Mapping[str, str] = field(default_factory=dict)  # The user's choices, field to column name.
     constants: Mapping[str, Constant] = field(default_factory=dict)  # Columns that are added to every row.
     split: str | None = None
-    number: int = 0  # Its place among the build's sources.
+    number: int = 0  # Its place among the build's sources. For a file of ratings, that of its list.
+    given_type: str | None = None  # What the user said that it is.
+    references: Mapping[str, str] = field(default_factory=dict)  # By pair or ANY_PAIR, the system that is the `ref`.
+    ratings: tuple["Source", ...] = field(default=(), repr=False)  # The files that rate it.
 
     @property
     def name(self) -> str:

@@ -11,7 +11,8 @@ import pyarrow as pa
 
 from pipeline.format.manifest import InputDescription
 from pipeline.sources.file_types.registry import reader_for
-from pipeline.sources.source import How, Part, Source, Survey
+from pipeline.sources.labels import LabelKind, Labelling
+from pipeline.sources.source import MQM, How, Part, Source, Survey
 from pipeline.storage import store_for
 from transforms.arrays.ragged import arrow_of, strings_of
 from transforms.cache import digest
@@ -28,12 +29,20 @@ class Surveyed:
     content: str  # Changes with the content of any of its files.
     survey: Survey[How]
     columns: Columns  # Of the file's columns followed by the constants.
+    labelling: Labelling | None = None  # If the ratings pass gives it its labels.
+
+    @property
+    def final_columns(self) -> Columns:
+        """Those of its batches when they become rows."""
+        return self.labelling.columns if self.labelling else self.columns
 
     @functools.cached_property
     def key(self) -> str:
         """Changes with anything about the source that its rows depend on."""
         source = self.source
-        return digest(survey_key(source, self.content), source.name, list(source.constants.items()), source.split)
+        labels = self.labelling and (self.labelling.kind, sorted(source.references.items()))
+        constants = list(source.constants.items())
+        return digest(survey_key(source, self.content), source.name, constants, source.split, labels)
 
     @property
     def size(self) -> int:
@@ -62,19 +71,24 @@ class Surveyed:
     def description(self) -> InputDescription:
         """How it is read, for the manifest and dry runs."""
         source, names = self.source, self.schema.names
-        return InputDescription(
+        labelling, final = self.labelling, self.final_columns
+        fields = labelling.fields if labelling else self.columns.fields
+        description = InputDescription(
             name=source.name,
-            file_type=source.file_type,
+            file_type=MQM if labelling and labelling.kind is LabelKind.MQM else source.file_type,
             aligned_with={field: file.name for field, file in source.aligned.items()},
             bytes=self.size,
             content=self.content,
             key=self.key,
             read_as=dict(self.survey.how),
-            columns={field: names[position] for field, position in self.columns.fields.items()},
-            other_columns=[name for name in self.columns.carried if name not in self.columns.fields],
+            columns={field: names[position] for field, position in fields.items()},
+            other_columns=[name for name in final.carried if name not in final.fields],
             constants=dict(source.constants),
             split=source.split,
         )
+        if labelling:
+            description["labels"] = labelling.kind.value
+        return description
 
 
 def survey_key(source: Source, content: str) -> str:

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 from pipeline.sources.compression import COMPRESSED_SUFFIX
-from pipeline.sources.source import File, Source
+from pipeline.sources.source import ANY_PAIR, File, Source
 from transforms.errors import ConfigError
 
 _LP = r"(?P<lp>[^./]+-[^./]+)"
@@ -35,6 +35,8 @@ def is_wmt_folder(files: Mapping[str, File]) -> bool:
 def sources(files: Mapping[str, File], references: Mapping[str, str]) -> tuple[list[Source], list[str]]:
     """A source for each system output, and notes on what was chosen and left out. `files` is by relative path."""
     pairs, unknown = _sort_into_pairs(files)
+    if ANY_PAIR in references:
+        references = {lp: references[ANY_PAIR] for (lp, _), pair in pairs.items() if pair["ref"]} | dict(references)
     _check_references(references, pairs)
     found: list[Source] = []
     notes = []
@@ -47,17 +49,17 @@ def sources(files: Mapping[str, File], references: Mapping[str, str]) -> tuple[l
         aligned = {"src": pair["src"][""]}
         if pair["docs"]:
             aligned["docs"] = pair["docs"][""]
-        choice = "No reference"
+        choice, serving = "No reference", {}
         if pair["ref"]:
             chosen = references[lp] if references.get(lp) in pair["ref"] else min(pair["ref"])
-            aligned["ref"] = pair["ref"][chosen]
+            aligned["ref"], serving = pair["ref"][chosen], {lp: chosen}
             others = ", ".join(sorted(pair["ref"].keys() - {chosen}))
             choice = f"Reference {chosen}"
             if others:
                 choice += f" (not {others}; --reference LP=NAME chooses)"
         lps_by_choice[choice].append(lp)
         found += [
-            Source(file, "aligned", aligned, constants={"lp": lp, "system": system})
+            Source(file, "aligned", aligned, constants={"lp": lp, "system": system}, references=serving)
             for system, file in pair["hyp"].items()
         ]
     if not found:

@@ -16,7 +16,7 @@ from pipeline.sources.surveyed import blaming
 from pipeline.workers import overlap
 from pipeline.workers.shard_writer import Rows, ShardWriter, Staged, StagedInput, StagedUnit
 from pipeline.workers.unit_stream import UnitStream, run_tasks
-from transforms.arrays.ragged import NO_ROWS, arrow_of
+from transforms.arrays.ragged import arrow_of
 from transforms.errors import ConfigError
 from transforms.recipe import Recipe
 from transforms.rows import statistics
@@ -32,8 +32,9 @@ def build_shards(job: Job, plan: Plan) -> Staged:
 
 
 def reuse_shards(job: Job, plan: Plan) -> Plan:
-    if list(plan.outline.passes) != job.passes:
-        raise ConfigError(f"these options need the steps for {' and then '.join(job.passes)} before shards are built.")
+    needed = plan.outline.needed_passes
+    if plan.outline.passes != needed:
+        raise ConfigError(f"this job needs the steps for {' and then '.join(needed)} before its shards are built.")
     return with_receipts(job, plan, _task_key)
 
 
@@ -48,10 +49,11 @@ class _Shards(UnitStream):
         return ShardWriter(self.job)
 
     def work_on(self, batch: Batch) -> tuple[int, Rows]:
-        source, preparer = self.task.unit.pieces[batch.piece].input.source, self.job.preparer
-        duplicates = batch.left_out.get("duplicates", NO_ROWS)
+        source, preparer = batch.input.source, self.job.preparer
         with blaming(source):
-            prepared = preparer.prepare(batch.records, batch.columns, self.outline.schema, batch.origin, duplicates)
+            prepared = preparer.prepare(
+                batch.records, batch.columns, self.outline.schema, batch.origin, batch.duplicates
+            )
 
         splits = _rows_by_split(prepared, source, self.job.recipe)
         valid = prepared.valid
@@ -60,6 +62,8 @@ class _Shards(UnitStream):
             by_folder[REJECTS] = prepared.rejects
         text_hashes = overlap.records(prepared, splits) if len(self.outline.splits) > 1 else []
         figures = statistics.measure(prepared, preparer.recipe, preparer.encoder.unknown_id)
+        if batch.dropped:
+            statistics.add(figures["counts"], {**batch.dropped, "read": sum(batch.dropped.values())})
         return batch.piece, Rows(by_folder, figures, text_hashes)
 
     def write(self, result: tuple[int, Rows]) -> None:

@@ -1,7 +1,6 @@
 """The pass that finds the rows which an earlier row makes redundant, by a 128-bit fingerprint of texts and labels."""
 
 import functools
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -9,11 +8,11 @@ import pyarrow as pa
 
 from pipeline.format.receipts import Receipt
 from pipeline.planning.job import Job
-from pipeline.planning.plan import Plan, Task
+from pipeline.planning.plan import DUPLICATES_PASS, Plan, Task
 from pipeline.planning.units import ROW_BITS, Batch
 from pipeline.workers.findings import PLACE
 from pipeline.workers.hash_files import HashWriter, by_range
-from pipeline.workers.passes import Pass, run_pass
+from pipeline.workers.passes import Pass, Settlement, run_pass
 from pipeline.workers.unit_stream import UnitStream
 from transforms.arrays.ragged import Ragged, arrow_of, numpy_of
 from transforms.arrays.texts import plain
@@ -61,7 +60,7 @@ def _label_bytes(batch: Batch, checked: Checked, name: str) -> Ragged:
     return Ragged.from_arrow(as_text(plain(batch.records.batch[batch.columns.fields[name]])))
 
 
-def _find(job: Job, plan: Plan) -> Iterator[tuple[int, pa.Table]]:
+def _find(job: Job, plan: Plan) -> Settlement:
     owned = [(task, file) for task in plan.tasks if task.receipt for file in task.receipt["files"]]
     repeated: dict[int, list[np.ndarray]] = {}
     for parts in by_range([file for _, file in owned], job.workspace.locate([]), job.workspace.is_remote):
@@ -71,8 +70,8 @@ def _find(job: Job, plan: Plan) -> Iterator[tuple[int, pa.Table]]:
         for (task, _), part, mask in zip(owned, parts, masks, strict=True):
             if mask.any():
                 repeated.setdefault(task.unit.number, []).append(part[mask, 2].astype(np.int64))
-    for unit, places in repeated.items():
-        yield unit, pa.table([arrow_of(np.sort(np.concatenate(places)))], [PLACE])
+    ordered = ((unit, np.sort(np.concatenate(places))) for unit, places in repeated.items())
+    return Settlement((unit, pa.record_batch([arrow_of(places)], [PLACE])) for unit, places in ordered)
 
 
 def _readable(task: Task, records: np.ndarray) -> np.ndarray:
@@ -98,12 +97,15 @@ def _repeats(records: np.ndarray) -> np.ndarray:
     return repeated
 
 
-def _leave_out(batch: Batch, found: pa.Table) -> Batch:
-    rows = numpy_of(found[PLACE].combine_chunks()) - batch.places[0]
-    return replace(batch, left_out={**batch.left_out, "duplicates": rows})
+def _leave_out(job: Job, batch: Batch, found: pa.RecordBatch) -> Batch:
+    return replace(batch, duplicates=np.searchsorted(batch.places, numpy_of(found[PLACE])))
 
 
-DUPLICATES = Pass("duplicates", _Fingerprints, _find, _leave_out)
+def _is_asked_for(job: Job) -> bool:
+    return job.settings.dedupe
+
+
+DUPLICATES = Pass(DUPLICATES_PASS, _Fingerprints, _find, _leave_out, _is_asked_for)
 
 
 def find_duplicates(job: Job, plan: Plan) -> Plan:

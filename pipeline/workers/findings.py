@@ -4,7 +4,9 @@ import numpy as np
 import pyarrow as pa
 
 from pipeline.format.receipts import StagedFile
+from pipeline.format.shards import Draft
 from pipeline.format.workspace import Workspace
+from pipeline.planning.job import Job
 from pipeline.planning.plan import Finding
 from pipeline.planning.units import Batch
 from transforms.arrays.ragged import numpy_of
@@ -12,27 +14,32 @@ from transforms.arrays.ragged import numpy_of
 PLACE = "place"
 
 
-def stage_table(workspace: Workspace, kind: str, table: pa.Table) -> StagedFile:
-    """It is named by its content, so the same finding gives the same key to its unit's shards."""
-    draft = workspace.new_draft()
-    with pa.OSFile(bytes(draft), "wb") as file, pa.ipc.new_stream(file, table.schema) as writer:
-        writer.write_table(table.combine_chunks())
-    return StagedFile(kind=kind, rows=len(table), **workspace.stage(draft))
+class TableDraft:
+    """A private file of batches. It is named by its content, so the same finding gives its unit the same key."""
+
+    def __init__(self, workspace: Workspace, kind: str, schema: pa.Schema) -> None:
+        self._kind, self._draft = kind, Draft(workspace, kind, schema, "arrow")
+        self.write, self.discard = self._draft.write, self._draft.discard
+
+    def stage(self) -> StagedFile:
+        file = self._draft.stage()
+        return StagedFile(kind=self._kind, rows=file["rows"], bytes=file["bytes"], checksum=file["checksum"])
 
 
-def read_table(workspace: Workspace, file: StagedFile) -> pa.Table:
-    with workspace.open_staged(file) as stored:
-        return pa.ipc.open_stream(stored).read_all()
+def stage_finding(workspace: Workspace, kind: str, rows: pa.RecordBatch) -> StagedFile:
+    draft = TableDraft(workspace, kind, rows.schema)
+    draft.write(rows)
+    return draft.stage()
 
 
 class OpenFinding:
-    def __init__(self, workspace: Workspace, finding: Finding) -> None:
-        self._table, self._apply = read_table(workspace, finding.file), finding.apply
-        self._places = np.concatenate([numpy_of(chunk) for chunk in self._table[PLACE].chunks])
+    def __init__(self, job: Job, finding: Finding) -> None:
+        with job.workspace.open_staged(finding.file) as stored:
+            self._rows = pa.ipc.open_stream(stored).read_next_batch()
+        self._job, self._apply, self._places = job, finding.apply, numpy_of(self._rows[PLACE])
 
     def applied_to(self, batch: Batch) -> Batch:
-        places = batch.places
-        if not len(places):
-            return batch
-        first, end = np.searchsorted(self._places, [places[0], places[-1] + 1]).tolist()
-        return self._apply(batch, self._table.slice(first, end - first))
+        places, first, end = batch.places, 0, 0
+        if len(places):
+            first, end = np.searchsorted(self._places, [places[0], places[-1] + 1]).tolist()
+        return self._apply(self._job, batch, self._rows[first:end])

@@ -11,6 +11,7 @@ from pipeline.planning.job import Job
 from pipeline.planning.plan import Outline, Plan, Task
 from pipeline.planning.survey import with_advice
 from pipeline.planning.units import Batch, Piece
+from pipeline.sources.surveyed import Surveyed
 from pipeline.workers.findings import OpenFinding
 from pipeline.workers.pool import run_streams
 from pipeline.workers.progress import Progress, progress_bar
@@ -26,6 +27,11 @@ class UnitStream(ABC):
         self._unreadable = dict(task.unreadable)
         self._findings: list[OpenFinding] = []
 
+    @staticmethod
+    def wants(one: Surveyed) -> bool:
+        """Whether this step has to read the source."""
+        return True
+
     @abstractmethod
     def work_on(self, batch: Batch) -> Any:
         """Gives what `write` takes. It is called for several batches at once."""
@@ -40,10 +46,10 @@ class UnitStream(ABC):
     def discard(self) -> None: ...
 
     def batches(self) -> Generator[Batch, None, None]:
-        self._findings = [OpenFinding(self.job.workspace, finding) for finding in self.task.findings]
+        self._findings = [OpenFinding(self.job, finding) for finding in self.task.findings]
         for number, piece in enumerate(self.task.unit.pieces):
             try:
-                if number not in self._unreadable:
+                if number not in self._unreadable and self.wants(piece.input):
                     yield from self._read(number, piece)
             except InputError as error:
                 self._skip(number, error)
@@ -65,7 +71,7 @@ class UnitStream(ABC):
     def _read(self, number: int, piece: Piece) -> Iterator[Batch]:
         bytes_left = piece.size
         for records, origin in piece.input.read(piece.part, self.job.recipe):
-            yield Batch(number, records, piece.input.columns, origin)
+            yield Batch(number, piece.input, records, piece.input.columns, origin)
             rows = piece.part.rows
             done = min(bytes_left, piece.size * len(records.batch) / rows if rows else records.batch.nbytes)
             bytes_left -= done
@@ -73,7 +79,7 @@ class UnitStream(ABC):
         self._progress(bytes_left)
 
     def _skip(self, piece: int, error: InputError) -> None:
-        if self.outline.passes:  # What they found for other files, such as their duplicates, rests on this one's rows.
+        if piece in self.task.scanned:  # What a pass found for other files, such as their duplicates, rests on it.
             cause = str(error).rstrip(".")
             raise StoreError(f"{cause}. It could be read earlier in the build, so run that again.") from error
         if not self.job.settings.skip_bad_files:
@@ -81,10 +87,7 @@ class UnitStream(ABC):
         self._unreadable[piece] = str(error)
 
 
-StreamMaker = Callable[[Job, Outline, Task, str, Progress], UnitStream]
-
-
-def run_tasks(job: Job, plan: Plan, make_stream: StreamMaker, key_of: Callable[[Task], str]) -> Plan:
+def run_tasks(job: Job, plan: Plan, make_stream: type[UnitStream], key_of: Callable[[Task], str]) -> Plan:
     """The plan with a receipt on every task. Those that have one are left alone."""
     tasks = {task.unit.number: task for task in plan.tasks}
     while pending := [task for task in tasks.values() if task.receipt is None]:

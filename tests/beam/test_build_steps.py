@@ -16,7 +16,7 @@ from pipeline import build, open_job, steps
 from pipeline.beam import BuildDataset, BuildShards, Commit, FindDuplicates, Survey, build_steps, shuffles
 from pipeline.format.receipts import Receipt
 from pipeline.workers.findings import PLACE
-from pipeline.workers.passes import Pass, run_pass
+from pipeline.workers.passes import Pass, Settlement, run_pass
 from pipeline.workers.unit_stream import UnitStream
 from tests.support import data_bytes, read_split, triples, write_parquet
 from transforms import ConfigError, GateError, TercetError
@@ -119,22 +119,23 @@ def same_hyp_pass(name, rows_by_unit):
     """A pass that gives some rows the texts of their unit's first, which makes duplicates of them."""
 
     def settle(job, plan):
-        return [(unit, pa.table({PLACE: np.array(rows, np.int64)})) for unit, rows in rows_by_unit.items()]
+        return Settlement((unit, pa.record_batch({PLACE: rows})) for unit, rows in rows_by_unit.items())
 
-    def apply(batch, found):
+    def apply(job, batch, found):
         order = np.arange(len(batch.places))
         order[found[PLACE].to_numpy() - batch.places[0]] = 0
         records = dataclasses.replace(batch.records, batch=batch.records.batch.take(order))
         return dataclasses.replace(batch, records=records)
 
-    return Pass(name, Nothing, settle, apply)
+    return Pass(name, Nothing, settle, apply, lambda job: True)
 
 
 def test_passes_build_on_each_other_and_rebuild_only_the_units_whose_findings_change(tmp_path, monkeypatch):
     write_parquet(tmp_path / "in/b.parquet", triples(30, seed=1))
 
     def build_with(*passes):
-        monkeypatch.setattr(steps.Job, "passes", [*(one.name for one in passes), "duplicates"])
+        names = (*(one.name for one in passes), "duplicates")
+        monkeypatch.setattr("pipeline.planning.plan.needed_passes", lambda *_: names)
         with open_job("in", "out", dedupe=True, skip_bad_files=True) as job:
             plan = functools.reduce(functools.partial(run_pass, job), passes, steps.survey(job))
             return steps.commit(job, steps.build_shards(job, steps.find_duplicates(job, plan)))

@@ -43,7 +43,7 @@ def test_prepare_triples_matches_a_build(tmp_path, form):
     reasons = outputs.rejects | "rejects" >> as_rows | beam.Map(lambda row: row["reason"])
     assert_that(reasons, equal_to(["missing_text", "bad_score"]), label="reasons")
     counters = pipeline.run().metrics().query(MetricsFilter().with_namespace("tercet"))["counters"]
-    counts.pop("duplicates")
+    assert not any(counts.pop(name) for name in ("duplicates", "merged", "unrated"))
     assert {one.key.metric.name: one.result for one in counters} == counts | {
         "rejected_missing_text": 1,
         "rejected_bad_score": 1,

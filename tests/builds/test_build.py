@@ -33,7 +33,9 @@ def test_columns_order_and_both_ways_of_opening(tmp_path, tercet, monkeypatch):
 
     done = tercet("build", "in", "-o", "in/out", "--mode", "eval", "--json")
     assert (done.status, done.err) == (0, "")
-    assert json.loads(done.out)["counts"] == {"read": 30, "written": 30, "rejected": 0, "duplicates": 0, "truncated": 0}
+    assert json.loads(done.out)["counts"] == {"read": 30, "written": 30} | dict.fromkeys(
+        ["rejected", "duplicates", "merged", "unrated", "truncated"], 0
+    )
     assert json.loads(tercet("build", "in", "-o", "in/out", "--mode", "eval", "--json").out)["counts"]["read"] == 30
     table = read_split("in/out")
     assert table.schema == pa.schema(

@@ -45,7 +45,15 @@ def found(tercet):
 def test_the_summary(tercet, found, out):
     shown = tercet("inspect", out).out
     assert "37 of 40 rows written" in shown and "2 (blank_text 1, missing_label 1)" in shown
-    assert found(out)["counts"] == {"read": 40, "written": 37, "rejected": 2, "duplicates": 1, "truncated": 0}
+    assert found(out)["counts"] == {
+        "read": 40,
+        "written": 37,
+        "rejected": 2,
+        "duplicates": 1,
+        "merged": 0,
+        "unrated": 0,
+        "truncated": 0,
+    }
 
 
 @pytest.mark.slow

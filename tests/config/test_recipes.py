@@ -187,6 +187,15 @@ def test_the_shipped_recipes(tmp_path, name, files, splits):
     assert read_split(tmp_path / "dataset")["lp"].to_pylist() == ["en-de"]
 
 
+def test_mlqe_pe_with_the_pair_that_names_its_index_otherwise(tmp_path):
+    for folder in ("train/{}-train", "dev/{}-dev", "test/{}"):
+        write(tmp_path / folder.format("ro-en") / "x.roen.df.short.tsv", MLQE)
+        write(tmp_path / folder.format("ru-en") / "x.ruen.df.short.tsv", MLQE.replace("index", "segid"))
+    build(recipe=shutil.copy(ROOT / "examples/recipes/mlqe-pe.toml", tmp_path), mode="eval")
+    rows = read_split(tmp_path / "dataset", "test").select(["lp", "segment_id"]).to_pydict()
+    assert rows == {"lp": ["ro-en", "ru-en"], "segment_id": ["0", "0"]}
+
+
 def test_each_wmt_folder_takes_the_references_of_its_own_pairs(tmp_path, tercet):
     for pair in ("en-de", "en-fr"):
         for name in (f"sources/{pair}", f"references/{pair}.A", f"references/{pair}.B", f"system-outputs/{pair}/S"):

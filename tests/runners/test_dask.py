@@ -18,6 +18,7 @@ import pytest
 from pipeline import build
 from pipeline.reading.verify import verify
 from pipeline.runners.wheel import PACKAGES
+from tests.ratings.material import error, write_tsv
 from tests.servers.support import assert_one_message, put_parquet, stored_bytes
 from tests.support import triples, write_parquet
 
@@ -80,6 +81,18 @@ def test_local_paths_work_with_a_scheduler_on_loopback(cluster, tmp_path):
     for shards in ({"built": 4, "reused": 0}, {"built": 0, "reused": 4}):
         assert build(tmp_path / "in", tmp_path / "dask", beam_options=cluster.options)["shards"] == shards
         assert stored_bytes(tmp_path / "dask") == stored_bytes(tmp_path / "local")
+
+
+def test_ratings_are_gathered_across_workers(cluster, tmp_path):
+    cluster.have_workers(2)
+    for rater in ("ann", "bo", "cy"):
+        records = [error("a", at, rater, "<v>Wort</v>", "Style", "Major" if at % 3 else "Minor") for at in range(9)]
+        write_tsv(tmp_path / f"in/{rater}.tsv", records[len(rater) :])
+    options = {"input_format": "src", "standardize": "rater", "token_labels": True, "dedupe": True}
+    local = build(tmp_path / "in", tmp_path / "local", **options)
+    summary = build(tmp_path / "in", tmp_path / "dask", beam_options=cluster.options, **options)
+    assert (summary["ratings"], summary["counts"]["merged"]) == (local["ratings"], 13)
+    assert stored_bytes(tmp_path / "dask") == stored_bytes(tmp_path / "local")
 
 
 def test_the_launcher_downloads_no_input(cluster, bucket):

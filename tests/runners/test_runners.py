@@ -177,5 +177,5 @@ def test_a_runner_may_mix_two_attempts_at_finding_duplicates(tmp_path, monkeypat
     monkeypatch.setattr(dofns, "settle", mock.Mock(wraps=dofns.settle))
     monkeypatch.setattr(shuffles, "_numbered_shares", mix_two_attempts)
     build(tmp_path / "in", tmp_path / "mixed", dedupe=True)
-    assert dofns.settle.call_count == 2
+    assert dofns.settle.call_count == 3  # Once for ratings.
     assert stored_bytes(tmp_path / "mixed") == stored_bytes(tmp_path / "local")

@@ -1,5 +1,7 @@
 """Rejected records, with what is needed to find and recover them."""
 
+import functools
+from collections.abc import Callable
 from typing import TypedDict
 
 import numpy as np
@@ -44,9 +46,14 @@ Examples = dict[str, list[Example]]  # By reason.
 def reject_batch(records: Records, origin: Origin, verdicts: Verdicts) -> pa.RecordBatch:
     rows, causes = verdicts.rejects()
     lines = pa.nulls(len(rows), pa.int64()) if records.lines is None else arrow_of(records.lines[rows].astype(np.int64))
-    originals = records.originals(rows) if records.originals else as_json(records.batch, rows)
+    originals = originals_of(records)(rows)
     arrays = [*origin.columns(rows), lines, *causes, originals.cast(pa.large_binary())]
     return pa.RecordBatch.from_arrays(arrays, schema=REJECT_SCHEMA)
+
+
+def originals_of(records: Records) -> Callable[[np.ndarray], pa.Array]:
+    """What gives some of these rows as they were read."""
+    return records.originals or functools.partial(as_json, records.batch)
 
 
 def as_json(batch: pa.RecordBatch, rows: np.ndarray) -> pa.Array:

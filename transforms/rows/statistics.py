@@ -19,6 +19,8 @@ class Counts(TypedDict):
     written: int
     rejected: int
     duplicates: int
+    merged: int  # Records of an MQM file that went into another's row.
+    unrated: int
     truncated: int
 
 
@@ -41,6 +43,7 @@ class Groups(NamedTuple):
     names: list[tuple[str, str]]  # Each group's language pair and system, which are empty if not known.
 
 
+LEFT_OUT = ("duplicates", "merged", "unrated")  # The counts of valid records that give no row.
 LENGTH_BINS = 64
 # Language pairs and systems are told apart only while a batch has at most this many, or a receipt would have no bound.
 MAX_GROUPS = 1000
@@ -57,7 +60,7 @@ def add(total: Any, more: Mapping[str, Any]) -> None:
 
 
 def combine(parts: Iterable[Stats]) -> Stats:
-    total = Stats(counts=Counts(read=0, written=0, rejected=0, duplicates=0, truncated=0))
+    total = Stats(counts=Counts(read=0, written=0, rejected=0, duplicates=0, merged=0, unrated=0, truncated=0))
     for part in parts:
         add(total, part)
     return total
@@ -75,7 +78,15 @@ def count(valid: pa.RecordBatch | None, rejects: pa.RecordBatch | None, duplicat
     read = written + rejected + duplicates
     reasons = pc.value_counts(rejects["reason"]).to_pylist() if rejects else []
     return {
-        "counts": Counts(read=read, written=written, rejected=rejected, duplicates=duplicates, truncated=truncated),
+        "counts": Counts(
+            read=read,
+            written=written,
+            rejected=rejected,
+            duplicates=duplicates,
+            merged=0,
+            unrated=0,
+            truncated=truncated,
+        ),
         "reasons": {reason["values"]: reason["counts"] for reason in reasons},
     }
 

@@ -13,6 +13,7 @@ from pipeline.format.manifest import InputEntry, Manifest
 from pipeline.publishing.report.changes import changes
 from pipeline.publishing.report.histograms import length_histogram, score_histogram
 from transforms.cache import cached, digest
+from transforms.rows.statistics import LEFT_OUT
 
 MOST_ROWS = 40  # In any table or list, so that the page's size has a bound.
 MOST_CHARACTERS = 600
@@ -28,6 +29,7 @@ def render_report(manifest: Manifest, previous: Manifest | None, failed_gates: S
         most=MOST_ROWS,
         totals={"tokens": 0, "unknown": 0, "empty_hyp": 0} | stats.get("totals", {}),
         shown_inputs=inputs,
+        left_out=[name for name, number in manifest["counts"].items() if number and name in LEFT_OUT],
         pairs=_largest_first(stats.get("pairs", {})),
         length_histogram=length_histogram(stats.get("lengths", {}), manifest["recipe"]["max_len"]),
         score_histogram=score_histogram(stats.get("scores", {})),

@@ -2,11 +2,14 @@
 
 from typing import Any, Literal, TypedDict
 
-from pipeline.format.manifest import InputEntry, SkippedEntry, TokenizerEntry
+from pipeline.format.manifest import InputEntry, RatingCounts, SkippedEntry, TokenizerEntry
 from transforms.rows.rejects import Example
 from transforms.rows.statistics import Counts
 
 Row = dict[str, Any]  # By column.
+Unstored = Literal[
+    "duplicate", "merged", "unrated", "merged or duplicate", "unrated or duplicate", "unpublished", "absent"
+]
 
 
 class Overview(TypedDict):
@@ -18,6 +21,7 @@ class Overview(TypedDict):
     columns: dict[str, str]
     counts: Counts
     reasons: dict[str, int]
+    ratings: RatingCounts | None
     overlap: int
     inputs: list[InputEntry]
     splits: dict[str, int]
@@ -58,7 +62,7 @@ class RejectedRecord(Example):
 class UnstoredRecord(TypedDict):
     """One that is in neither the shards nor the rejects."""
 
-    status: Literal["duplicate", "unpublished", "absent"]
+    status: Unstored
     origin_file: str
     origin_row: int
 

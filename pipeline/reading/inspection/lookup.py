@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.format.manifest import UNNAMED, Manifest, read_manifest
+from pipeline.format.manifest import UNNAMED, InputEntry, Manifest, read_manifest
 from pipeline.format.workspace import FAILED, MANIFEST, REPORT, Workspace
 from pipeline.reading.inspection.found import (
     Overview,
@@ -17,6 +17,7 @@ from pipeline.reading.inspection.found import (
     RejectedRecord,
     Rejects,
     Row,
+    Unstored,
     UnstoredRecord,
     WrittenRecord,
 )
@@ -28,6 +29,7 @@ from transforms.arrays.ragged import numpy_of, strings_of
 from transforms.errors import ConfigError, listing, suggestion
 from transforms.rows.rejects import Example
 from transforms.rows.splits import DEFAULT_SPLIT
+from transforms.rows.statistics import Stats, combine
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,7 @@ def overview(build: Build) -> Overview:
         columns=manifest["columns"],
         counts=manifest["counts"],
         reasons=manifest["reasons"],
+        ratings=manifest["ratings"]["counts"] if "ratings" in manifest else None,
         overlap=manifest["overlap"],
         inputs=manifest["inputs"],
         splits={name: split["rows"] for name, split in manifest["splits"].items()},
@@ -119,9 +122,18 @@ def origin(build: Build, place: str) -> Record:
             return _written(build, split, index, values)
     if not counted:
         return UnstoredRecord(status="absent", origin_file=name, origin_row=number)
-    return UnstoredRecord(
-        status="unpublished" if build.failed_gates else "duplicate", origin_file=name, origin_row=number
-    )
+    status: Unstored = "unpublished" if build.failed_gates else _why_left_out(inputs)
+    return UnstoredRecord(status=status, origin_file=name, origin_row=number)
+
+
+def _why_left_out(inputs: Iterable[InputEntry]) -> Unstored:
+    """A dataset has only the counts of such records, which tell why unless an input has two kinds."""
+    counts = combine(Stats(counts=one["counts"]) for one in inputs)["counts"]
+    if counts["merged"]:
+        return "merged or duplicate" if counts["duplicates"] else "merged"
+    if counts["unrated"]:
+        return "unrated or duplicate" if counts["duplicates"] else "unrated"
+    return "duplicate"
 
 
 def rejects(build: Build, reason: str | None, limit: int | None) -> Rejects:

@@ -1,14 +1,16 @@
 """Cells that a kernel found in a window, and their way into Arrow."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from pipeline.sources.source import BATCH_BYTES, File
 from pipeline.sources.text.kernels import constants as c
-from pipeline.sources.text.window import Window, scratch
+from pipeline.sources.text.window import Window, open_text, scratch
+from transforms.arrays.texts import readable
 from transforms.native.loader import kernels
 
 MAX_CELLS = 1 << 19  # In one batch, since a short line can stand for many empty cells.
@@ -86,3 +88,13 @@ def take_lines(window: Window, lines: Cells, count: int) -> Cells:
     end = int(lines.spans[count - 1, 0, c.END])
     window.advance(end + (2 if lines.data[end] == c.CR else 1))
     return Cells(lines.data, lines.spans[:count])
+
+
+def read_lines(file: File, encoding: str | None) -> Generator[tuple[pa.Array, np.ndarray], None, None]:
+    """A file's lines in batches, with their numbers from 1. Bytes that are not UTF-8 become U+FFFD."""
+    done = 0
+    with open_text(file, encoding, BATCH_BYTES) as window:
+        while window.end:
+            lines = peek_lines(window)
+            yield readable(take_lines(window, lines, len(lines)).strings(0)), np.arange(len(lines)) + done + 1
+            done += len(lines)

@@ -12,7 +12,7 @@ from pipeline.sources.text.cells import peek_lines
 from pipeline.sources.text.kernels.constants import END, MAX_COLUMNS, START
 from pipeline.sources.text.window import CR_ONLY, TextHow, open_text
 from transforms.errors import ConfigError, InputError
-from transforms.fields import candidates, fold
+from transforms.fields import candidates, fold, is_chosen
 
 HEAD_LINES = 100  # How far down the header may be.
 _HEAD_BYTES = 1 << 16
@@ -146,7 +146,7 @@ def _find_header(lines: Sequence[str], separators: str, chosen: Mapping[str, str
         for separator in present or separators[:1]:
             row = _row_at(lines, line, separator)
             fields = fields_of(row.cells, chosen)
-            if names_a_triple(fields):
+            if names_a_triple(fields) or {"segment_id", "score"} <= fields.keys():  # The second is a file of ratings.
                 _refuse_data_above(lines, row, separators)
                 return row
             if not _is_empty(row.cells):
@@ -219,7 +219,7 @@ def count_named(names: Sequence[str], chosen: Mapping[str, str]) -> int:
     while count > 1 and not names[count - 1].strip():
         count -= 1
     last = fold(names[count - 1])
-    is_comment = last.startswith("#") and last not in map(fold, chosen.values())
+    is_comment = last.startswith("#") and not any(is_chosen(last, choice) for choice in chosen.values())
     return count - 1 if count > 1 and is_comment else count
 
 

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from pipeline.sources.text.cells import Rows
 from pipeline.sources.text.header import SEPARATORS, cells_of, count_named, fields_of, names_a_triple
 from pipeline.sources.text.kernels import constants as c
-from transforms.fields import ALIASES, TEXTS, fold
+from transforms.fields import ALIASES, TEXTS, fold, spellings
 
 _NAME_BYTES = 16  # A row is looked at only if one of its texts is as short as a name, or it is damaged.
 _BYTE_ORDER_MARK = "\ufeff"
@@ -62,7 +62,7 @@ class LaterHeaders:
         names = []
         for field in fields:
             names += [field, *ALIASES[field]]
-            if name := self._chosen.get(field, "").strip():
+            for name in spellings(self._chosen.get(field, "")):
                 names += [name, name.lower(), name.upper(), name.capitalize()]  # RE2 folds only ASCII here.
         ends = _escaped("".join(self._separators))
         return rf'({"|".join(map(_escaped, names))})[\s"]*([{ends}]|$)'

@@ -1,0 +1,86 @@
+"""Matches a surveyed source's columns to what a recipe needs, and says what is lacking."""
+
+import contextlib
+from collections.abc import Generator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.sources.file_types.registry import reader_for
+from pipeline.sources.labels import LabelKind, kind_of_labels, label, missing_for_mqm, own_choices
+from pipeline.sources.source import How, Source, Survey
+from pipeline.sources.surveyed import Surveyed, with_constants
+from pipeline.sources.text.decimals import require_clear_scores
+from transforms.arrays.texts import plain
+from transforms.errors import ConfigError, listing
+from transforms.fields import candidates
+from transforms.recipe import Recipe
+from transforms.rows.columns import as_text, map_columns
+
+MOST_SYSTEMS = 50
+
+
+def match_source(
+    source: Source, content: str, survey: Survey[How], recipe: Recipe, standardize: str | None
+) -> Surveyed:
+    schema = with_constants(survey.schema, source)
+    kind = kind_of_labels(source, schema.names, standardize)
+    if source.aligned:
+        _require_aligned_files(source, recipe, kind)
+    if kind is None:
+        require_clear_scores(survey.how, recipe.labels)
+        columns = map_columns(schema, recipe, own_choices(source, kind))
+        _refuse_partial_mqm(source, survey, schema)
+        return Surveyed(source, content, survey, columns)
+    if kind is LabelKind.STANDARDIZED:
+        require_clear_scores(survey.how, ["score"])
+    if kind is LabelKind.MQM:
+        _require_reference(source, survey, schema, recipe)
+    else:
+        _refuse_partial_mqm(source, survey, schema)
+    labelling = label(source, schema, kind, recipe, standardize)
+    return Surveyed(source, content, survey, labelling.own_columns, labelling)
+
+
+def _require_aligned_files(source: Source, recipe: Recipe, kind: LabelKind | None) -> None:
+    """Its fields are files, so the advice about a missing column would lead nowhere."""
+    for text, other in (("src", "ref"), ("ref", "src")):
+        if text in recipe.required and text not in source.aligned:
+            raise ConfigError(f"it has no {text} file aligned to it. Use --input-format {other} or mixed.")
+    if kind is LabelKind.JOINED or "score" in {*source.aligned, *source.constants}:
+        return
+    if recipe.labels or kind:
+        option = "--standardize" if kind else f"--mode {recipe.mode}"
+        raise ConfigError(f"{option} needs scores. For aligned text, give them with --hyp and --score, or --ratings.")
+
+
+def _require_reference(source: Source, survey: Survey[How], schema: pa.Schema, recipe: Recipe) -> None:
+    if "ref" not in recipe.required or source.references or candidates(schema.names, source.columns)["ref"]:
+        return
+    systems = {name for names in _column(source, survey, "system") for name in names.unique().to_pylist() if name}
+    raise ConfigError(
+        "an MQM file has its references among the rated systems. Name one with --reference NAME, or use "
+        f"--input-format src. Its systems are: {listing(sorted(systems), MOST_SYSTEMS) or 'none but this one'}."
+    )
+
+
+def _refuse_partial_mqm(source: Source, survey: Survey[How], schema: pa.Schema) -> None:
+    """As plain rows, it would give a row for each error, with the marks as text."""
+    if source.given_type or "severity" in (missing := missing_for_mqm(source, schema.names)):
+        return
+    with contextlib.closing(_column(source, survey, "hyp")) as batches:
+        has_marks = any(pc.match_substring(texts, "<v>").true_count for texts in batches)
+    if has_marks:
+        raise ConfigError(
+            f"it marks errors like an MQM file, but has no column for {' or '.join(missing)}. Choose one with --column "
+            f"{missing[0]}=NAME or --constant {missing[0]}=VALUE. To read it as plain rows, give --file-type "
+            f"{source.file_type}."
+        )
+
+
+def _column(source: Source, survey: Survey[How], field: str) -> Generator[pa.Array, None, None]:
+    """One of the file's own fields as text, batch by batch."""
+    for position in candidates(survey.schema.names, source.columns)[field][:1]:
+        for part in survey.parts:
+            for records in reader_for(source.file_type).read(source, survey, part, {}):
+                yield as_text(plain(records.batch[position]))

@@ -1,0 +1,1 @@
+"""Numba source for reading ratings. Reach it through `transforms.native.loader.kernels`."""
