@@ -194,7 +194,7 @@ def preparer_for(recipe: Recipe, tokenizer: Tokenizer) -> Preparer:
 def check_records(records: Records, columns: Columns, recipe: Recipe) -> Checked:
     fields = {name: plain(records.batch[position]) for name, position in columns.fields.items()}
     checked = check(fields, recipe, records.damage)
-    checked.verdicts.faults += records.faults
+    checked.verdicts.faults[:0] = records.faults  # First, since they know more about the cause.
     return checked
 
 

@@ -15,7 +15,7 @@ from transforms.errors import ConfigError
 from transforms.options import option_error, refuse_unknown, texts
 from transforms.recipe import Recipe
 
-FILES = ("paths", "src", "hyp", "ref", "score")
+FILES = ("paths", "src", "hyp", "ref", "score", "tags")
 PATHS = (*FILES, "ratings")  # Those are also a default for every input.
 DATE = re.compile(r"\{date(?:([+-]\d{1,5}))?(?::([^{}]+))?\}")
 
@@ -100,7 +100,7 @@ def _input(written: Options, table: Options, given: Options, base: str) -> Input
                 value = merged.get(name, {}) | value
             merged[name] = value
     spec = Input(**merged)
-    if bool(spec.hyp) != bool(spec.src or spec.ref) or (spec.score and not spec.hyp):
+    if bool(spec.hyp) != bool(spec.src or spec.ref) or ((spec.score or spec.tags) and not spec.hyp):
         raise ConfigError("line-aligned text needs --hyp, with --src or --ref or both.")
     if not spec.paths and not spec.hyp:
         raise ConfigError("an [[input]] needs paths, or hyp with src or ref.")

@@ -164,9 +164,11 @@ def _aligned(spec: Input, finder: Finder) -> Iterator[Source]:
                 raise ConfigError(f"{match.name} is a folder, but line-aligned text needs files.")
         return matches
 
-    hyps, scores = files(*spec.hyp), files(*spec.score)
-    if scores and len(scores) != len(hyps):
-        raise ConfigError(f"--score needs one file for each hyp file, but there are {len(scores)} and {len(hyps)}.")
+    hyps = files(*spec.hyp)
+    labels = {name: files(*paths) for name, paths in (("score", spec.score), ("tags", spec.tags)) if paths}
+    for name, own in labels.items():
+        if len(own) != len(hyps):
+            raise ConfigError(f"--{name} needs one file for each hyp file, but there are {len(own)} and {len(hyps)}.")
     shared = {name: files(path) for name, path in (("src", spec.src), ("ref", spec.ref)) if path}
     # `latest/hyp.txt` and the `v2/hyp.txt` that it leads to are one system.
     places = [(identity(hyp.url), hyp.base_name) for hyp in hyps]
@@ -174,10 +176,9 @@ def _aligned(spec: Input, finder: Finder) -> Iterator[Source]:
     systems = system_names([names[place] for place in places])
     for index, (hyp, system) in enumerate(zip(hyps, systems, strict=True)):
         partners = {name: _partner(name, matches, hyp) for name, matches in shared.items()}
-        if scores:
-            # Without `{name}` parts to match by, score files go with the hyp files in order.
-            candidates = scores if scores[0].captured else [scores[index]]
-            partners["score"] = _partner("score", candidates, hyp)
+        for name, own in labels.items():
+            # Without `{name}` parts to match by, they go with the hyp files in order.
+            partners[name] = _partner(name, own if own[0].captured else [own[index]], hyp)
         captured = {name: value for match in (*partners.values(), hyp) for name, value in match.captured.items()}
         partner_files: Mapping[str, File] = {name: match.file for name, match in partners.items() if match.file}
         assert hyp.file

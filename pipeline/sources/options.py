@@ -57,6 +57,7 @@ class Input(Declared):
     hyp: tuple[str, ...] = option((), texts, "FILE...", "line-aligned translations, one file for each system", True)
     ref: str | None = option(None, text, "FILE", "line-aligned references")
     score: tuple[str, ...] = option((), texts, "FILE...", "line-aligned scores, one file for each hyp file", True)
+    tags: tuple[str, ...] = option((), texts, "FILE...", "OK or BAD for each word, one file for each hyp file", True)
     column: Mapping[str, str] = option({}, parse_columns, "FIELD=NAME", "the column that holds a field", True)
     constant: Mapping[str, Constant] = option({}, _constants, "NAME=VALUE", "a column to add to every row", True)
     reference: Mapping[str, str] = option(

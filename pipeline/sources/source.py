@@ -49,7 +49,7 @@ class Source:
 
     file: File  # Its name is the rows' `origin_file`. For aligned text, the hyp file.
     file_type: str
-    aligned: Mapping[str, File] = field(default_factory=dict)  # By role: src, ref, score, docs.
+    aligned: Mapping[str, File] = field(default_factory=dict)  # By role: src, ref, score, tags, docs.
     dialect: Dialect = Dialect()
     columns: Mapping[str, str] = field(default_factory=dict)  # The user's choices, field to column name.
     constants: Mapping[str, Constant] = field(default_factory=dict)  # Columns that are added to every row.
