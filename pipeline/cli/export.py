@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from pipeline.reading.export import TARGETS, export
+from pipeline.reading.export import TARGETS, export, left_out_marks
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,3 +16,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     rows = export(arguments.dataset, arguments.to, arguments.out, arguments.split)
     print(f"Wrote {rows:,} rows to {arguments.out}.", file=sys.stderr)
+    if left_out := left_out_marks(arguments.dataset):
+        print(
+            f"note: left out, since {arguments.to}'s files have no place for them: {', '.join(left_out)}.",
+            file=sys.stderr,
+        )

@@ -21,6 +21,7 @@ from transforms.errors import ConfigError
 from transforms.fields import TEXTS
 from transforms.rows.columns import as_text
 from transforms.rows.records import slices
+from transforms.rows.token_labels import HYP_OFFSETS, LABEL_IDS
 
 # Some readers of JSON Lines end a line at these, which JSON itself leaves bare.
 LINE_BREAKS = {character: json.dumps(character)[1:-1] for character in "\x85\u2028\u2029"}
@@ -70,6 +71,12 @@ def export(out: str, to: str, path: str, split_name: str | None = None) -> int:
     finally:
         draft.unlink(missing_ok=True)
     return len(split)
+
+
+def left_out_marks(out: str) -> list[str]:
+    """The dataset's columns that mark errors or tokens. No target has a place for them."""
+    columns = read_manifest(Workspace(absolute(out)))["columns"]
+    return [name for name in ("spans", LABEL_IDS, HYP_OFFSETS) if name in columns]
 
 
 def _open_one_split(out: str, name: str | None) -> Dataset:

@@ -9,7 +9,9 @@ import pyarrow as pa
 
 from pipeline.reading.loader.epoch import EpochPlan
 from pipeline.reading.loader.padding import IdColumn, joined
+from pipeline.reading.loader.token_columns import TokenColumn
 from transforms.arrays.ragged import numpy_of, offsets_of
+from transforms.rows.token_labels import LABEL_IDS
 
 Batch = dict[str, Any]
 Picker = Callable[[np.ndarray], Any]  # From row indexes to a column's values.
@@ -32,13 +34,23 @@ def picker(column: pa.ChunkedArray) -> Picker:
     return pick
 
 
-def model_inputs(columns: Sequence[IdColumn], labels: np.ndarray | None, rows: np.ndarray, multiple: int) -> Batch:
-    """What a model's `forward` takes: ids, attention masks and, if there are any, labels."""
+def model_inputs(
+    columns: Sequence[IdColumn],
+    tokens: Sequence[TokenColumn],
+    scores: np.ndarray | None,
+    rows: np.ndarray,
+    multiple: int,
+) -> Batch:
+    """Ids, attention masks, token columns and, if there are any, `labels`: the scores, or else the tokens' labels."""
     batch: Batch = {}
     for column in columns:
         batch |= column.pad(rows, multiple)
-    if labels is not None:
-        batch["labels"] = labels[rows]
+    for token_column in tokens:
+        batch[token_column.name] = token_column.pad(rows, batch[token_column.ids.name].shape[1])
+    if scores is not None:
+        batch["labels"] = scores[rows]
+    elif LABEL_IDS in batch:
+        batch["labels"] = batch[LABEL_IDS].copy()
     return batch
 
 

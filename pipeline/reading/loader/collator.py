@@ -13,24 +13,29 @@ from pipeline.reading.loader.batches import Batch, model_inputs
 from pipeline.reading.loader.epoch import require_at_least
 from pipeline.reading.loader.padding import RowShape, locate_ids, tensor_maker
 from pipeline.reading.loader.split import LazyRow, Split
+from pipeline.reading.loader.token_columns import TOKEN_VALUES, locate_tokens
 from pipeline.storage import absolute
 from transforms.arrays.ragged import Ragged, offsets_of
 from transforms.errors import ConfigError
+from transforms.rows.token_labels import HYP_OFFSETS, LABEL_IDS, offsets_array
 
-LABEL_NAMES = ("labels", "label")  # What a user may have renamed the score to, for Trainer.
+LABEL_NAMES = ("labels", "label")  # What a user may have renamed the score or `label_ids` to, for Trainer.
+SCORE, TOKENS = "score", "tokens"
 
 
 class Collator:
     """Turns rows of `open_dataset` or `datasets.load_from_disk` into ids, attention masks and `labels`.
 
     `source` is the dataset's folder or URL, or one of its open splits. `labels=False` leaves the labels out.
+    `labels="score"` or `"tokens"` chooses them, and leaves out `label_ids` and `hyp_offsets`, which no model of
+    transformers takes.
     """
 
     def __init__(
         self,
         source: str | os.PathLike[str] | Split,
         *,
-        labels: bool = True,
+        labels: bool | str = True,
         pad_to_multiple_of: int = 1,
         tensors: str = "torch",
     ) -> None:
@@ -42,6 +47,7 @@ class Collator:
         else:
             self._shape = RowShape.of(read_manifest(Workspace(absolute(source))))
         self._labels = labels
+        self._left_out = _left_out(labels, self._shape)
         self._multiple = pad_to_multiple_of
         self._tensor = tensor_maker(tensors)
 
@@ -51,34 +57,68 @@ class Collator:
             batch = split.model_inputs(np.array([row.index for row in rows], np.int64), self._multiple)
         else:
             batch = self._from_values(rows)
-        return {name: self._tensor(values) for name, values in batch.items() if self._labels or name != "labels"}
+        if self._labels == TOKENS:
+            batch["labels"] = batch[LABEL_IDS]
+        return {name: self._tensor(values) for name, values in batch.items() if name not in self._left_out}
 
     def _from_values(self, rows: Sequence[Mapping[str, Any]]) -> Batch:
-        shape, label = self._shape, self._label_in(rows[0])
-        needed = [*shape.needed, label] if label else shape.needed
-        for name in needed:
-            if name not in rows[0]:
+        shape, first = self._shape, rows[0]
+        score, tokens = self._score_in(first), self._tokens_in(first)
+        needed = dict.fromkeys([*shape.needed, *shape.needed_for(list(tokens))])
+        keys = {name: tokens.get(name, name) for name in needed}
+        for key in [*keys.values(), score]:
+            if key and key not in first:
                 raise ConfigError(
-                    f"the rows have no {name!r}. Trainer drops the columns that the model's forward lacks: "
+                    f"the rows have no {key!r}. Trainer drops the columns that the model's forward lacks: "
                     "give TrainingArguments(remove_unused_columns=False)."
                 )
-        lists = [_list_column([row[name] for row in rows]) for name in shape.needed]
-        labels = np.array([row[label] for row in rows], np.float32) if label else None
-        columns = locate_ids(pa.Table.from_arrays(lists, shape.needed), shape)
-        return model_inputs(columns, labels, np.arange(len(rows)), self._multiple)
+        table = pa.Table.from_arrays(
+            [_column(name, [row[key] for row in rows]) for name, key in keys.items()], list(keys)
+        )
+        scores = np.array([row[score] for row in rows], np.float32) if score else None
+        ids = locate_ids(table, shape)
+        return model_inputs(ids, locate_tokens(table, ids[0]), scores, np.arange(len(rows)), self._multiple)
 
-    def _label_in(self, row: Mapping[str, Any]) -> str | None:
-        if not self._labels:
+    def _score_in(self, row: Mapping[str, Any]) -> str | None:
+        if not self._labels or self._labels == TOKENS:
             return None
         for name in LABEL_NAMES:
-            if name in row:
+            if name in row and not self._holds_token_labels(row, name):
                 return name
         # A score that the build's mode did not need was never validated, so it is no label.
         return "score" if self._shape.labels else None
 
+    def _tokens_in(self, row: Mapping[str, Any]) -> dict[str, str]:
+        """The token columns to pad, each with its name in the row."""
+        made, found = self._shape.token_columns, {}
+        if LABEL_IDS in made and self._labels and self._labels != SCORE:
+            renamed = (name for name in LABEL_NAMES if self._holds_token_labels(row, name))
+            found[LABEL_IDS] = next(renamed, LABEL_IDS)
+        # Trainer drops the offsets for a model that has no use for them.
+        if HYP_OFFSETS in made and HYP_OFFSETS in row and HYP_OFFSETS not in self._left_out:
+            found[HYP_OFFSETS] = HYP_OFFSETS
+        return found
 
-def _list_column(rows: Sequence[Any]) -> pa.Array:
-    """Each row is a list, or a NumPy or torch vector."""
-    vectors = [np.asarray(row, np.int32) for row in rows]
-    lengths = np.array([len(vector) for vector in vectors])
-    return Ragged(np.concatenate(vectors), offsets_of(lengths)).to_arrow()
+    def _holds_token_labels(self, row: Mapping[str, Any], name: str) -> bool:
+        return LABEL_IDS in self._shape.token_columns and name in row and np.ndim(row[name]) == 1
+
+
+def _left_out(labels: bool | str, shape: RowShape) -> tuple[str, ...]:
+    """The keys that this choice of labels keeps out of a batch."""
+    if not isinstance(labels, str):
+        return () if labels else ("labels", LABEL_IDS)
+    if labels not in (SCORE, TOKENS):
+        raise ConfigError(f"labels is True, False, {SCORE!r} or {TOKENS!r}, not {labels!r}.")
+    if labels == SCORE and not shape.labels:
+        raise ConfigError(f"labels={SCORE!r} needs a dataset that was built with --mode train or eval.")
+    if labels == TOKENS and LABEL_IDS not in shape.token_columns:
+        raise ConfigError(f"labels={TOKENS!r} needs a dataset that was built with --token-labels.")
+    return LABEL_IDS, HYP_OFFSETS
+
+
+def _column(name: str, rows: Sequence[Any]) -> pa.Array:
+    """Each row is a list, or a NumPy or torch array."""
+    dtype = TOKEN_VALUES[name].dtype if name in TOKEN_VALUES else np.int32
+    vectors = [np.asarray(row, dtype).ravel() for row in rows]
+    lists = Ragged(np.concatenate(vectors), offsets_of(np.array([len(vector) for vector in vectors])))
+    return offsets_array(lists) if name == HYP_OFFSETS else lists.to_arrow()

@@ -1,7 +1,7 @@
 """Finds each row's ids in memory, and pads chosen rows into matrices."""
 
 import functools
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ from transforms.errors import ConfigError
 from transforms.layouts import LAYOUTS
 from transforms.native.loader import kernels
 from transforms.recipe import Recipe
+from transforms.rows.token_labels import HYP_OFFSETS, LABEL_IDS
 
 KERNELS = "pipeline.reading.loader.kernels.batches"
 # A kernel takes one pointer to ids, but they lie in many buffers. So a row is found by its distance from this array.
@@ -29,24 +30,37 @@ class RowShape:
     pad_id: int
     stored_width: int | None  # If the rows were stored padded.
     on_left: bool
+    token_columns: tuple[str, ...]  # Those that the build made. An input's own column can have such a name too.
+    segments_before_hyp: int
 
     @classmethod
     def of(cls, manifest: Mapping[str, Any]) -> "RowShape":
         recipe, tokenizer = Recipe.of(manifest["recipe"]), manifest["tokenizer"]
         fixed_rows = FixedRows(**tokenizer["fixed_rows"]) if tokenizer["fixed_rows"] else None
-        padding = LAYOUTS[recipe.layout].stored_padding(fixed_rows)
+        layout = LAYOUTS[recipe.layout]
+        padding = layout.stored_padding(fixed_rows)
+        (before_hyp,) = {layout.segments[name].index("hyp") for name in recipe.formats}
+        is_made = {LABEL_IDS: recipe.token_labels, HYP_OFFSETS: recipe.offsets}
         return cls(
             id_columns=tuple(recipe.id_columns),
             labels=recipe.labels,
             pad_id=tokenizer["pad_id"] or 0,  # Any id will do for a tokenizer that has none, since the mask hides it.
             stored_width=padding.width if padding else None,
             on_left=padding.on_left if padding else False,
+            token_columns=tuple(name for name in is_made if is_made[name]),
+            segments_before_hyp=before_hyp,
         )
 
     @property
     def needed(self) -> tuple[str, ...]:
         """The columns that `locate_ids` reads."""
         return (*self.id_columns, "segment_lengths") if self.stored_width else self.id_columns
+
+    def needed_for(self, token_columns: Sequence[str]) -> tuple[str, ...]:
+        """The columns that `locate_tokens` reads, to find these."""
+        if HYP_OFFSETS in token_columns and self.segments_before_hyp:
+            return (*token_columns, "segment_lengths")
+        return tuple(token_columns)
 
 
 @dataclass(frozen=True)
@@ -79,7 +93,7 @@ class IdColumn:
 
 def locate_ids(table: pa.Table, shape: RowShape) -> list[IdColumn]:
     """Reads the table's offsets, but none of its ids. The kernel checks no bounds, so the offsets must be valid."""
-    starts, lengths = zip(*(_spans(table[name]) for name in shape.id_columns), strict=True)
+    starts, lengths = zip(*(locate_rows(table[name], _MEMORY) for name in shape.id_columns), strict=True)
     if shape.stored_width:
         # `segment_lengths` has an entry for each column that is not empty in that row.
         present = np.stack(lengths, axis=1) > 0
@@ -111,11 +125,19 @@ def tensor_maker(tensors: str) -> Callable[[np.ndarray], Any]:
     return torch.from_numpy
 
 
-def _spans(column: pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
+def locate_rows(column: pa.ChunkedArray, memory: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each list starts, as an index of `memory`, and its length. It holds numbers, or tuples of them."""
     starts, lengths, row = np.empty(len(column), np.int64), np.empty(len(column), np.int32), 0
     for chunk in filter(len, column.chunks):
-        values, offsets = numpy_of(chunk.values), numpy_of(chunk.offsets).astype(np.int64)
-        starts[row : row + len(chunk)] = offsets[:-1] + (values.ctypes.data - _MEMORY.ctypes.data) // values.itemsize
+        items, offsets = chunk.values, numpy_of(chunk.offsets).astype(np.int64)
+        if pa.types.is_fixed_size_list(items.type):
+            values = numpy_of(items.flatten())
+            step = items.type.list_size * values.itemsize
+        else:
+            values = numpy_of(items)
+            step = values.itemsize
+        first = (values.ctypes.data - memory.ctypes.data) // memory.itemsize
+        starts[row : row + len(chunk)] = first + offsets[:-1] * (step // memory.itemsize)
         lengths[row : row + len(chunk)] = np.diff(offsets)
         row += len(chunk)
     return starts, lengths

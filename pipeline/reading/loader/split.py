@@ -16,6 +16,7 @@ from pipeline.reading.loader.batches import Batch, Batches, model_inputs, picker
 from pipeline.reading.loader.epoch import Sampling, plan_epoch, require_at_least
 from pipeline.reading.loader.padding import IdColumn, RowShape, joined, locate_ids, tensor_maker
 from pipeline.reading.loader.shard import Shard, blaming_damage, runs_holding
+from pipeline.reading.loader.token_columns import TokenColumn, locate_tokens
 from transforms.errors import ConfigError, suggestion
 
 
@@ -91,7 +92,7 @@ class Split:
         pad_to_multiple_of: int = 1,
         tensors: str = "numpy",
     ) -> Batches:
-        """An epoch of dicts with `input_ids`, `attention_mask`, `index`, and `labels` if the rows have scores.
+        """An epoch of dicts with `input_ids`, `attention_mask`, `index`, and any `labels`, `label_ids`, `hyp_offsets`.
 
         A batch has at most `batch_size` rows and `max_tokens` ids, counting padding. Rows are shuffled if there is a
         `seed`, and differently in each `epoch`. All `world_size` ranks get equally many batches. `start` skips that
@@ -113,7 +114,7 @@ class Split:
         return Batches(plan_epoch(widths, sampling), gather, tensor, world_size > 1, start)
 
     def model_inputs(self, rows: np.ndarray, multiple: int) -> Batch:
-        return model_inputs(self._ids, self._labels, rows, multiple)
+        return model_inputs(self._ids, self._tokens, self._labels, rows, multiple)
 
     @functools.cached_property
     def _first_rows(self) -> list[int]:
@@ -123,6 +124,13 @@ class Split:
     def _ids(self) -> list[IdColumn]:
         with blaming_damage(self.shards):
             return locate_ids(self.to_table(self.shape.needed), self.shape)
+
+    @functools.cached_property
+    def _tokens(self) -> list[TokenColumn]:
+        if not self.shape.token_columns:
+            return []
+        with blaming_damage(self.shards):
+            return locate_tokens(self.to_table(self.shape.needed_for(self.shape.token_columns)), self._ids[0])
 
     @functools.cached_property
     def _labels(self) -> np.ndarray | None:

@@ -1,6 +1,6 @@
 """Kernels that cut rows into batches, and pad them."""
 
-from transforms.native.kernels.toolkit import Int32s, Int64s, kernel, prefetch
+from transforms.native.kernels.toolkit import Bytes, Int32s, Int64s, kernel, prefetch
 
 
 @kernel
@@ -29,6 +29,16 @@ def pad_batch(
         for at in range(padding, padding + width - length):
             ids[at] = pad_id
             mask[at] = 0
+    return 0
+
+
+@kernel
+def copy_rows(memory: Bytes, starts: Int64s, sizes: Int64s, count: int, places: Int64s, target: Bytes) -> int:
+    """Copy each row's bytes from `memory[starts[row]]` to `target[places[row]]`, which has room for them."""
+    for row in range(count):
+        start, place = starts[row], places[row]
+        for at in range(sizes[row]):
+            target[place + at] = memory[start + at]
     return 0
 
 
