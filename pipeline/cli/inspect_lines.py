@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 
 from pipeline.cli.common_lines import counted, labelled, left_out_lines, note_lines, tally, warning_lines
+from pipeline.cli.inspect_mark_lines import mark_lines
 from pipeline.display import percent, visible
 from pipeline.reading.inspection.found import Overview, Record, Rejects, WrittenRecord
 from transforms.errors import listing
 from transforms.fields import TEXTS
 from transforms.layouts import LAYOUTS
 from transforms.rows.rejects import Example
+from transforms.rows.token_labels import LABEL_IDS
 
 RECORD_CHARACTERS = 300
 # What the lines about a row's segments and origin already say.
@@ -72,8 +74,13 @@ def reject_lines(found: Rejects) -> Iterator[str]:
 def _row_lines(found: WrittenRecord) -> Iterator[str]:
     row, segments = found["row"], found["segments"]
     yield f"Row {found['index']} of {found['split']}, from {_origin(found)}"
+    marks, told = found["marks"], set(TOLD)
+    if marks:
+        told.add("spans")
+    if marks and marks["tokens"] is not None:
+        told.add(LABEL_IDS)
     for name, value in row.items():
-        if name not in TOLD:
+        if name not in told:
             yield labelled(name, value)
     for segment in segments:
         removed = f", {segment['removed']:,} more removed" if segment["removed"] else ""
@@ -83,6 +90,8 @@ def _row_lines(found: WrittenRecord) -> Iterator[str]:
         if segment["removed_text"]:
             yield labelled("removed", segment["removed_text"])
         yield labelled("ids", " ".join(map(str, segment["ids"])))
+    if marks:
+        yield from mark_lines(marks)
     if found["undecoded"]:
         yield f"note: the ids cannot be decoded: {found['undecoded']}"
     elif row["truncated"] and "hyp" not in row:

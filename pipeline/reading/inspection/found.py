@@ -44,6 +44,34 @@ class Segment(TypedDict):
     removed_text: str | None  # Known only if the texts were kept.
 
 
+class MarkedSpan(TypedDict):
+    start: int
+    end: int
+    text: str | None  # None if the dataset does not hold that part of the translation.
+    severity: str | None
+    category: str | None
+    rater: str | None
+
+
+class LabelledToken(TypedDict):
+    position: int  # In `label_ids`.
+    id: int
+    text: str | None
+    label: int
+    severity: str | None
+
+
+# What the spans' texts are taken from: the kept text, the ids at their offsets, or the text that all the ids decode to.
+TextSource = Literal["hyp", "offsets", "decoded"]
+
+
+class Marks(TypedDict):
+    text: str | None  # The translation.
+    text_from: TextSource | None
+    spans: list[MarkedSpan] | None  # None if it was not rated.
+    tokens: list[LabelledToken] | None  # Those of the translation's segment, with --token-labels.
+
+
 class WrittenRecord(TypedDict):
     status: Literal["written"]
     split: str
@@ -52,6 +80,7 @@ class WrittenRecord(TypedDict):
     origin_row: int | None
     segments: list[Segment]
     undecoded: str | None  # Why the segments have no text.
+    marks: Marks | None  # If the dataset has spans.
     row: Row
 
 

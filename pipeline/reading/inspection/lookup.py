@@ -21,6 +21,7 @@ from pipeline.reading.inspection.found import (
     UnstoredRecord,
     WrittenRecord,
 )
+from pipeline.reading.inspection.marks import describe_marks
 from pipeline.reading.inspection.segments import describe_segments
 from pipeline.reading.loader.shard import Shard, blaming_damage
 from pipeline.reading.loader.split import Split
@@ -166,8 +167,9 @@ def _written(build: Build, split: str, index: int, values: Row) -> WrittenRecord
         index=index,
         origin_file=values["origin_file"],
         origin_row=values["origin_row"],
-        segments=described["segments"],
-        undecoded=described["undecoded"],
+        segments=described.segments,
+        undecoded=described.undecoded,
+        marks=describe_marks(build.manifest, values, described.segments, described.decoder),
         row=values,
     )
 

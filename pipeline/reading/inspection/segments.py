@@ -1,33 +1,51 @@
 """A row's ids, taken apart into its segments and decoded."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from pipeline.config.tokenizer import encoder_of
 from pipeline.format.manifest import Manifest
+from pipeline.reading.inspection.found import Segment
 from pipeline.reading.loader.padding import RowShape
 from transforms.arrays.frame import Ids
+from transforms.encoders.base import Encoder
 from transforms.errors import TercetError
 from transforms.layouts import LAYOUTS
 from transforms.prepare import Preparer
 from transforms.recipe import MIXED, Recipe
 
 
-def describe_segments(manifest: Manifest, row: Mapping[str, Any]) -> dict[str, Any]:
-    """`segments`, and under `undecoded` why they have no text, if the tokenizer cannot be had."""
+@dataclass(frozen=True)
+class Decoder:
+    encoder: Encoder
+    opening: int  # How many ids of the frame, such as MetricX's prefix, open the translation's segment.
+
+    def text_of(self, ids: list[int], keep_special: bool = True) -> str:
+        return self.encoder.decode([ids], keep_special)[0]
+
+
+@dataclass(frozen=True)
+class Described:
+    segments: list[Segment]
+    decoder: Decoder | None
+    undecoded: str | None  # Why the segments have no text, if the tokenizer cannot be had.
+
+
+def describe_segments(manifest: Manifest, row: Mapping[str, Any]) -> Described:
     recipe = Recipe.of(manifest["recipe"])
     layout = LAYOUTS[recipe.layout]
     input_format = row["input_format"] if recipe.input_format == MIXED else recipe.input_format
     names = manifest["segments"][input_format]
     parts = layout.split_row(row, input_format, RowShape.of(manifest).on_left)
     segments = [
-        {"name": name, "ids": ids, "removed": full - len(ids), "text": None, "removed_text": None}
+        Segment(name=name, ids=ids, removed=full - len(ids), text=None, removed_text=None)
         for name, ids, full in zip(names, parts, row["full_lengths"], strict=True)
     ]
     try:
         encoder = encoder_of(manifest)
     except TercetError as error:
-        return {"segments": segments, "undecoded": str(error)}
+        return Described(segments, None, str(error))
 
     markers = Preparer(recipe, encoder).assemblers[input_format].frame.markers
     for segment, (_, closing) in zip(segments, markers, strict=True):
@@ -35,10 +53,11 @@ def describe_segments(manifest: Manifest, row: Mapping[str, Any]) -> dict[str, A
         if segment["removed"] and (text := row.get(segment["name"])) is not None:
             uncut = layout.uncut_ids(encoder, text, is_last=segment is segments[-1])
             segment["removed_text"] = encoder.decode([_removed_ids(uncut, segment, closing)], keep_special=True)[0]
-    return {"segments": segments, "undecoded": None}
+    opening, _ = markers[names.index("hyp")]
+    return Described(segments, Decoder(encoder, len(opening)), None)
 
 
-def _removed_ids(uncut: list[int], segment: Mapping[str, Any], closing: Ids) -> list[int]:
+def _removed_ids(uncut: list[int], segment: Segment, closing: Ids) -> list[int]:
     # A cut at the row's tail takes the closing markers too, and those are not part of the text.
     kept = tuple(segment["ids"])
     closed = max(count for count in range(len(closing) + 1) if kept[len(kept) - count :] == closing[:count])
