@@ -16,7 +16,10 @@ import sentencepiece
 from benchmarks import corpora
 from benchmarks.harness import T5, XLMR, Bench, Row, Timing, call
 from transforms import SentencePieceEncoder, SentencePieceOptions, load_encoder
+from transforms.arrays.ragged import Ragged
+from transforms.arrays.texts import text_chunks
 from transforms.encoders.loading import find_tokenizer
+from transforms.rows.token_labels import offsets_array
 
 BERT, GPT2 = "google-bert/bert-base-multilingual-cased", "openai-community/gpt2"
 
@@ -64,6 +67,10 @@ def run(bench: Bench) -> Iterator[Row]:
         what = f"{what}, transformers engine, a fifth of wmt22"
         yield _row(bench, what, lambda name=name: load_encoder(name, "transformers"), "`tokenizers`", peer, sample)
 
+    for what, name in {"XLM-R": XLMR, "T5": T5, "multilingual BERT": BERT}.items():
+        backend = AutoTokenizer.from_pretrained(name).backend_tokenizer
+        yield _offsets_row(bench, f"{what}, transformers engine, a fifth of wmt22", name, backend, sample)
+
     metadata = corpora.ludwig(bench) / "metadata.json"
     loop = _plain_loop(json.loads(metadata.read_text())["text"])
     yield _row(bench, "Ludwig metadata, wmt22", lambda: load_encoder(metadata), "regex and dict loop", loop, wmt22, 5)
@@ -85,13 +92,41 @@ def _row(
     texts: pa.Array,
     target: float | None = None,
 ) -> Row:
+    timings = _compare(bench, what, load, lambda encoder, strings: encoder.encode(strings), peer, texts)
+    return Row(f"`encode`: {what}", timings[0], peer_name, timings[1], at_least=target)
+
+
+def _offsets_row(bench: Bench, what: str, name: str, backend: Any, texts: pa.Array) -> Row:
+    def locate(encoder: Any, strings: list[str]) -> pa.Array:
+        return offsets_array(Ragged.concatenate([encoder.locate(chunk) for chunk in text_chunks(strings)]))
+
+    def load() -> Any:
+        encoder = load_encoder(name, "transformers")
+        locate(encoder, ["\x01This text needs the library, which the peer has loaded too."])
+        return encoder
+
+    def peer(strings: list[str]) -> list[Any]:
+        return [row.offsets for row in backend.encode_batch(strings, add_special_tokens=False)]
+
+    timings = _compare(bench, what, load, locate, peer, texts)
+    return Row(f"Offsets: {what}", timings[0], "`tokenizers`", timings[1])
+
+
+def _compare(
+    bench: Bench,
+    what: str,
+    load: Callable[[], Any],
+    encode: Callable[[Any, list[str]], pa.Array],
+    peer: Callable[[list[str]], Any],
+    texts: pa.Array,
+) -> list[Timing]:
     results = {}
 
     def ours() -> Timing:
         results.pop("ours", None)
         # New strings each time, because Python keeps the UTF-8 form that the first reader makes.
         encoder, strings = load(), texts.to_pylist()
-        return call(lambda: results.update(ours=encoder.encode(strings)))()
+        return call(lambda: results.update(ours=encode(encoder, strings)))()
 
     def theirs() -> Timing:
         results.pop("theirs", None)
@@ -102,8 +137,8 @@ def _row(
         finally:
             gc.enable()
 
-    load().encode(["Compiled and cached."])
+    encode(load(), ["Compiled and cached."])
     timings = bench.compare(ours, theirs)
-    if results["ours"] != pa.array(results["theirs"], pa.list_(pa.int32())):
-        raise AssertionError(f"{what}: the ids differ from those of {peer_name}")
-    return Row(f"`encode`: {what}", timings[0], peer_name, timings[1], at_least=target)
+    if results["ours"] != pa.array(results["theirs"], results["ours"].type):
+        raise AssertionError(f"{what}: the results differ from the peer's")
+    return timings

@@ -1,5 +1,6 @@
 """Made-up data and small helpers that many tests share."""
 
+import os
 import random
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the shared reference data is not beside the checkout")
+only_lowest = pytest.mark.skipif(not os.environ.get("TERCET_TEST_LOWEST"), reason="only for ./run.sh test-lowest")
 
 XLMR, T5 = "FacebookAI/xlm-roberta-base", "google-t5/t5-small"
 BERT, GPT2 = "google-bert/bert-base-multilingual-cased", "openai-community/gpt2"

@@ -17,10 +17,9 @@ from tokenizers import Regex, Tokenizer, normalizers, pre_tokenizers
 
 from pipeline.runners.wheel import write_wheel
 from tests.encoders.material import model_file, seeded_texts, t5_folder, train
-from tests.support import BERT, GPT2, ROOT, T5, XLMR, triples, write_parquet
+from tests.support import BERT, GPT2, ROOT, T5, XLMR, only_lowest, triples, write_parquet
 from transforms import cache, load_encoder
 
-only_lowest = pytest.mark.skipif(not os.environ.get("TERCET_TEST_LOWEST"), reason="only for ./run.sh test-lowest")
 # Trailing and unusual whitespace, and letters that only SentencePiece's normalizer changes.
 TEXTS = ["rain ", "rain\x85falls\x85", "rain <unk> falls", " ", "ｒａｉｎ ﬁ ½", *seeded_texts(500, longest=6)]
 

@@ -3,6 +3,9 @@
 import json
 import os
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from pipeline.format.datasets_files import datasets_files
 from pipeline.format.manifest import FileEntry, Manifest, data_files, read_manifest
 from pipeline.format.shards import OUTPUT_TYPES
@@ -10,6 +13,8 @@ from pipeline.format.workspace import PART, REJECTS, Workspace, is_intact, mappe
 from pipeline.parallel import thread_map
 from pipeline.storage import Entry, absolute
 from transforms.errors import TercetError, listing
+from transforms.recipe import MIXED, Recipe
+from transforms.rows.token_labels import HYP_OFFSETS, LABEL_IDS
 
 
 def verify(out: str | os.PathLike[str]) -> tuple[int, int]:
@@ -21,7 +26,7 @@ def verify(out: str | os.PathLike[str]) -> tuple[int, int]:
     for folder in [*manifest["splits"], REJECTS]:
         present |= {f"{folder}/{name}": entry for name, entry in workspace.files(folder).items()}
 
-    findings = thread_map(lambda file: _fault_in(file, present.get(file["path"])), files, workspace.is_remote)
+    findings = thread_map(lambda file: _fault_in(file, present.get(file["path"]), manifest), files, workspace.is_remote)
     faults = [fault for fault in findings if fault]
     unlisted = present.keys() - {file["path"] for file in files}
     faults += [f"{path} is not in the manifest" for path in unlisted if PART.search(path)]
@@ -35,17 +40,39 @@ def verify(out: str | os.PathLike[str]) -> tuple[int, int]:
     return len(files), manifest["counts"]["written"]
 
 
-def _fault_in(file: FileEntry, entry: Entry | None) -> str | None:
+def _fault_in(file: FileEntry, entry: Entry | None, manifest: Manifest) -> str | None:
     path = file["path"]
     if entry is None:
         return f"{path} is missing"
     if not is_intact(entry, file):
         return f"{path} does not match its checksum"
     output_type = OUTPUT_TYPES[path.rpartition(".")[2]]
+    rows = 0
     with mapped(entry) as opened:
-        rows = sum(len(batch) for batch in output_type.batches(opened))
+        for batch in output_type.batches(opened):
+            rows += len(batch)
+            if not path.startswith(f"{REJECTS}/") and (column := _misfit_column(batch, manifest)):
+                return f"{path} has a row whose {column} does not fit its ids"
     if rows != file["rows"]:
         return f"{path} has {rows:,} rows, not {file['rows']:,}"
+    return None
+
+
+def _misfit_column(batch: pa.RecordBatch, manifest: Manifest) -> str | None:
+    """A column that should have a value for each of some ids, and does not."""
+    recipe = Recipe.of(manifest["recipe"])
+    if recipe.token_labels:
+        sizes = pc.list_value_length(batch[recipe.id_columns[0]])
+        if not pc.list_value_length(batch[LABEL_IDS]).equals(sizes):
+            return LABEL_IDS
+    if recipe.offsets:
+        for input_format, segments in manifest["segments"].items():
+            rows = batch.select([HYP_OFFSETS, "segment_lengths"])
+            if recipe.input_format == MIXED:
+                rows = rows.filter(pc.equal(batch["input_format"], input_format))
+            sizes = pc.list_element(rows["segment_lengths"], segments.index("hyp"))
+            if not pc.list_value_length(rows[HYP_OFFSETS]).equals(sizes):
+                return HYP_OFFSETS
     return None
 
 

@@ -1,5 +1,6 @@
 """The two ways to run the transformers engine: the ids of `AutoTokenizer`, except that text cannot forge a marker."""
 
+import functools
 import json
 from collections.abc import Mapping
 from typing import Any
@@ -37,7 +38,8 @@ class TokenizersEngine:
         self.tokenize: Tokenize = self._library
         self.locate: Locate = self._library_positions
         if tables:
-            self.tokenize = FastUnigram(tables, self._library)
+            self.tokenize = fast = FastUnigram(tables, self._library)
+            self.locate = functools.partial(fast.locate, self._library_positions)
         else:
             self._backend()  # So that a damaged file is refused now.
             self.tokenize = word_by_word(self._library) if self.splits_at_spaces else self._library

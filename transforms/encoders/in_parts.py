@@ -42,9 +42,11 @@ def locate_around_tokens(tokens: Collection[str], locate: Locate) -> Locate:
     pattern = _any_of(tokens)
 
     def locate_around(texts: Ragged) -> Ragged:
-        positions, rows = locate(texts), texts.rows_containing(tokens)
+        rows = texts.rows_containing(tokens)
         if not len(rows):
-            return positions
+            return locate(texts)
+        # Whole, these texts would need the library, which is slow to load.
+        positions = locate(texts.with_rows(rows, Ragged.from_bytes([b""] * len(rows))))
         split = [pattern.split(text) for text in texts.to_bytes(rows)]  # Every second part is a token.
         between = iter(locate(Ragged.from_bytes([part for parts in split for part in parts[::2]])).rows())
         patch = []

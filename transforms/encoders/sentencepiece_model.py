@@ -1,5 +1,6 @@
 """A SentencePiece model, tokenized by the fastest path that gives the library's ids."""
 
+import functools
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -74,7 +75,8 @@ class SentencePieceModel:
         self.tokenize: Tokenize = library
         self.locate: Locate = self._library_positions
         if facts.tables:
-            self.tokenize = FastUnigram(facts.tables, library)
+            self.tokenize = fast = FastUnigram(facts.tables, library)
+            self.locate = functools.partial(fast.locate, self._library_positions)
         elif facts.by_word:
             self.tokenize = word_by_word(library)
 

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from transforms.arrays.ragged import NO_ROWS, Ragged, numpy_of, offsets_of
 from transforms.encoders.memo import Tokenize
+from transforms.encoders.positions import Locate
 from transforms.encoders.unigram_tables import UnigramTables, charsmap_normalizer
 from transforms.native.kernels import constants as c
 from transforms.native.loader import kernels
@@ -55,6 +56,25 @@ class FastUnigram:
         if len(hard):
             ids = ids.with_rows(hard, self._library(Ragged.from_bytes(texts.to_bytes(hard))))
         return ids
+
+    def locate(self, library: Locate, texts: Ragged) -> Ragged:
+        """The positions of the ids, from `library` for the texts that the kernels cannot manage alone."""
+        ids, unusual, hard = self._run(texts, normalized=False)
+        tables = self._tables
+        # A text that normalizes to more than this goes to the library.
+        capacity = int(texts.lengths.max(initial=0)) + 256
+        codes, origins = np.empty((2, capacity + 1), np.int32)
+        positions = Ragged(np.empty(2 * ids.offsets[-1], np.int32), 2 * ids.offsets)
+        is_left = np.empty(len(texts), np.uint8)
+        kernels("transforms.native.kernels.positions").locate(
+            *(tables.characters, len(tables.characters) - 1, tables.replacements, tables.nodes, tables.node_ids),
+            *(tables.id_lengths, tables.unknown_id, tables.mark_origin, codes, origins, capacity),
+            *(texts.values, texts.offsets, ids.values, ids.offsets, len(texts), positions.values, is_left),
+        )
+        is_left[unusual] = is_left[hard] = True
+        if len(left := np.flatnonzero(is_left)):
+            positions = positions.with_rows(left, library(texts.take(left)))
+        return positions
 
     def _run(self, texts: Ragged, normalized: bool) -> tuple[Ragged, np.ndarray, np.ndarray]:
         """The ids, the rows that need the library's normalizer, and those that need the whole library."""

@@ -32,6 +32,14 @@ class Spacing(enum.Enum):
     STRIP_TRAILING = enum.auto()  # Spaces part them, and any whitespace at the end is dropped.
 
 
+MARK_ORIGINS = {
+    Spacing.SENTENCEPIECE: c.AT_FIRST_SPACE,
+    Spacing.ANY_WHITESPACE: c.AT_WORD,
+    Spacing.KEEP_TRAILING: c.AT_LAST_SPACE,
+    Spacing.STRIP_TRAILING: c.AT_LAST_SPACE,
+}
+
+
 @dataclass(frozen=True)
 class UnigramModel:
     """A model that turns runs of spaces into one word-start mark, and begins each text with one."""
@@ -66,9 +74,11 @@ class UnigramTables:
     node_ids: np.ndarray
     character_scores: np.ndarray
     id_scores: np.ndarray
+    id_lengths: np.ndarray  # In characters.
     unknown_id: int
     byte_fallback: bool
     like_tokenizers: bool
+    mark_origin: int
     largest_score: float
     tie_tolerance: float
     charsmap: bytes
@@ -107,6 +117,8 @@ def prepare_tables(model: UnigramModel, rules: Mapping[str, str]) -> UnigramTabl
     node_ids[ends] = [piece_id for _, piece_id in pieces.values()]
     id_scores = np.full(max(ids.max(), model.unknown_id) + 1, unknown_score, np.float32)
     id_scores[ids] = scores
+    id_lengths = np.zeros(len(id_scores), np.int32)
+    id_lengths[ids] = np.fromiter(map(len, model.pieces), np.int32)
 
     largest_score = max(float(np.abs(scores).max()), abs(unknown_score), 1.0)
     if largest_score > 1000:
@@ -122,9 +134,11 @@ def prepare_tables(model: UnigramModel, rules: Mapping[str, str]) -> UnigramTabl
         node_ids,
         character_scores,
         id_scores,
+        id_lengths,
         model.unknown_id,
         model.byte_fallback,
         model.like_tokenizers,
+        MARK_ORIGINS[model.spacing],
         largest_score,
         _tie_tolerance(scores, largest_score) if model.like_tokenizers else 0.0,
         model.charsmap,

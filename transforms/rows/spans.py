@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from transforms.arrays.ragged import Ragged, arrow_of, numpy_of, offsets_of
-from transforms.arrays.texts import PLAIN_TYPES, plain
+from transforms.arrays.texts import PLAIN_TYPES, not_utf8, plain, readable
 from transforms.fields import fold
 from transforms.rows.json_cells import numbers_of, parse_json_cells
 
@@ -34,6 +34,8 @@ def parse_spans(column: pa.Array) -> tuple[pa.ListArray, np.ndarray]:
     fields = _fields_of(items)
     (start, bad_start), (end, bad_end) = (positions(fields.get(name, pa.nulls(len(items)))) for name in POSITIONS)
     is_wrong[owners[bad_start | bad_end]] = True
+    for values in (fields[name] for name in DETAILS if name in fields and fields[name].type in PLAIN_TYPES):
+        is_wrong[owners[not_utf8(Ragged.from_arrow(values))]] = True
     severity, category, rater = (_text(fields.get(name), len(items)) for name in DETAILS)
     arrays = [arrow_of(start), arrow_of(end), pc.utf8_lower(pc.utf8_trim_whitespace(severity)), category, rater]
     values = pa.StructArray.from_arrays(arrays, fields=list(SPANS.value_type)).filter(arrow_of(~is_wrong[owners]))
@@ -79,4 +81,4 @@ def _fields_of(items: pa.Array) -> dict[str, pa.Array]:
 def _text(values: pa.Array | None, count: int) -> pa.Array:
     if values is None or pa.types.is_nested(values.type):
         return pa.nulls(count, pa.string())
-    return values.cast(pa.string())
+    return readable(values) if values.type in PLAIN_TYPES else values.cast(pa.string())

@@ -30,6 +30,7 @@ REASONS = {
     "bad_span": "{column} does not fit hyp",
     "too_long": "the row has more ids than --max-len allows",
 }
+UNREADABLE_SPANS = "spans is no list, or JSON list, of objects with a whole start and end and a severity as text"
 NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 
 
@@ -168,7 +169,7 @@ def _check_spans(checked: Checked, column: pa.Array, for_labels: bool) -> None:
     verdicts = checked.verdicts
     spans, is_unreadable = parse_spans(column)
     checked.spans = spans
-    verdicts.add("bad_span", "spans", is_unreadable, "spans is not a list of objects with a whole start and end")
+    verdicts.add("bad_span", "spans", is_unreadable, UNREADABLE_SPANS)
     verdicts.add("bad_span", "spans", outside_text(spans, text_checks.code_point_counts(checked.texts["hyp"])))
     if for_labels:
         is_missing = _nulls(spans) & ~is_unreadable

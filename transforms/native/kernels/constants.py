@@ -21,6 +21,8 @@ UNKNOWN, WORD_START, SPACE, LITERAL_MARK, FIRST_CODE = range(5)
 DONE, NEEDS_NORMALIZER, NEEDS_LIBRARY = range(3)
 # Any path through a piece with this score wins, which sends its text to the library.
 POISON = 1e30
+# Where a word-start mark lies in its text: at the first or last of the spaces before the word, or at the word itself.
+AT_FIRST_SPACE, AT_LAST_SPACE, AT_WORD = range(3)
 MAX_WORD_CHARS = 1 << 14
 WORDS_AT_ONCE = 64
 # A memo entry is one cache line: a 32-byte key, seven ids and a tag.
