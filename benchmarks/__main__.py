@@ -10,7 +10,18 @@ from benchmarks.harness import ROOT, Bench
 from pipeline.parallel import usable_cores
 
 # Each is a module with `run(bench)`, which yields rows.
-SUITES = ("encoders", "interfaces", "builds", "layouts", "file_types", "rebuilds", "scaling", "loader", "parity")
+SUITES = (
+    "encoders",
+    "interfaces",
+    "builds",
+    "layouts",
+    "file_types",
+    "ratings",
+    "rebuilds",
+    "scaling",
+    "loader",
+    "parity",
+)
 HEADING = "| what | tercet | beside | its time | ratio | target |\n|---|---|---|---|---|---|"
 
 parser = argparse.ArgumentParser("./run.sh bench", description=__doc__)
