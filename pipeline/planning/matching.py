@@ -27,17 +27,15 @@ def match_source(
     kind = kind_of_labels(source, schema.names, standardize)
     if source.aligned:
         _require_aligned_files(source, recipe, kind)
+    if kind is not LabelKind.MQM:
+        _refuse_partial_mqm(source, survey, schema)
     if kind is None:
         require_clear_scores(survey.how, recipe.labels)
-        columns = map_columns(schema, recipe, own_choices(source, kind))
-        _refuse_partial_mqm(source, survey, schema)
-        return Surveyed(source, content, survey, columns)
+        return Surveyed(source, content, survey, map_columns(schema, recipe, own_choices(source, kind)))
     if kind is LabelKind.STANDARDIZED:
         require_clear_scores(survey.how, ["score"])
     if kind is LabelKind.MQM:
         _require_reference(source, survey, schema, recipe)
-    else:
-        _refuse_partial_mqm(source, survey, schema)
     labelling = label(source, schema, kind, recipe, standardize)
     return Surveyed(source, content, survey, labelling.own_columns, labelling)
 

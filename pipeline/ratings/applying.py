@@ -15,9 +15,11 @@ from pipeline.workers.findings import PLACE
 from transforms.arrays.ragged import Ragged, arrow_of, numpy_of, strings_of
 from transforms.arrays.texts import PLAIN_TYPES, plain, readable
 from transforms.fields import TEXTS
+from transforms.recipe import Recipe
 from transforms.rows.records import Fault
 from transforms.rows.rejects import originals_of
-from transforms.rows.spans import SPANS
+from transforms.rows.spans import SPANS, parse_spans
+from transforms.rows.validate import UNREADABLE_SPANS
 
 
 def apply_labels(job: Job, batch: Batch, found: pa.RecordBatch) -> Batch:
@@ -38,7 +40,9 @@ def apply_labels(job: Job, batch: Batch, found: pa.RecordBatch) -> Batch:
     if labelling.kind is LabelKind.STANDARDIZED:
         added = _standardized(labels, plain(columns[labelling.fields["score"]]), faults)
     else:
-        added = _rated(labels, plain(columns[labelling.fields["hyp"]]), faults)
+        added = _rated(labels, plain(columns[labelling.fields["hyp"]]))
+        if labelling.kind is LabelKind.JOINED and "spans" in labelling.fields:
+            added["spans"] = _or_own(added["spans"], columns[labelling.fields["spans"]], job.recipe, faults)
     arrays = [*(columns[place] for place in labelling.kept), *(added[name] for name in labelling.added)]
     labelled = pa.RecordBatch.from_arrays(arrays, labelling.schema.names)
     records = replace(batch.records, batch=labelled, originals=originals_of(batch.records), faults=tuple(faults))
@@ -59,16 +63,23 @@ def _without_absent(job: Job, batch: Batch, labelling: Labelling, places: np.nda
     return batch.keeping(np.flatnonzero(stays), reason)
 
 
-def _rated(labels: dict[str, pa.Array], hyp: pa.Array, faults: list[Fault]) -> dict[str, pa.Array]:
+def _rated(labels: dict[str, pa.Array], hyp: pa.Array) -> dict[str, pa.Array]:
     is_rated = pc.greater(labels["raters"], arrow_of(np.zeros(1, np.int32))[0])
     added = {
         name: pc.if_else(is_rated, labels[name], pa.nulls(len(hyp), labels[name].type))
         for name in ("raw_score", "score", "raters")
     }
-    spans, outside = _spans(labels["spans"], hyp)
-    if len(outside):
-        faults.append(Fault("bad_span", "spans", "a rating marks a span that lies outside hyp", outside))
-    return added | {"spans": spans, "ref": _texts(labels["ref"], blank=None)}
+    return added | {"spans": _spans(labels["spans"], hyp), "ref": _texts(labels["ref"], blank=None)}
+
+
+def _or_own(rated: pa.Array, own: pa.Array, recipe: Recipe, faults: list[Fault]) -> pa.Array:
+    """Where the ratings are only scores, a row keeps the spans of its input, such as those of its tags."""
+    if own.type != SPANS and not recipe.token_labels:  # A column with such a name can hold anything.
+        return rated
+    parsed, is_wrong = parse_spans(own)
+    if len(wrong := np.flatnonzero(is_wrong & numpy_of(rated.is_null()))):
+        faults.append(Fault("bad_span", "spans", UNREADABLE_SPANS, wrong))
+    return pc.coalesce(rated, parsed)
 
 
 def _standardized(labels: dict[str, pa.Array], own_scores: pa.Array, faults: list[Fault]) -> dict[str, pa.Array]:
@@ -89,8 +100,8 @@ def _rating_faults(messages: pa.DictionaryArray) -> list[Fault]:
     return faults
 
 
-def _spans(lists: pa.ListArray, hyp: pa.Array) -> tuple[pa.Array, np.ndarray]:
-    """The spans as a dataset has them, and the rows that have one outside their text."""
+def _spans(lists: pa.ListArray, hyp: pa.Array) -> pa.Array:
+    """The spans as a dataset has them."""
     items, offsets = lists.values, numpy_of(lists.offsets)
     owners = np.repeat(np.arange(len(lists)), np.diff(offsets))
     texts = readable(hyp) if hyp.type in PLAIN_TYPES else pa.nulls(len(hyp), pa.string())
@@ -101,14 +112,11 @@ def _spans(lists: pa.ListArray, hyp: pa.Array) -> tuple[pa.Array, np.ndarray]:
     if is_appraises.any():
         _count_code_points(Ragged.from_arrow(texts), owners, is_appraises & ~is_omission, start, end)
     start[is_omission] = end[is_omission] = lengths[is_omission]
-    is_outside = (start < 0) | (start > end) | (end > lengths)
 
     fields = {"start": arrow_of(start), "end": arrow_of(end)}
     fields |= {name: _texts(items.field(name), blank=None) for name in ("severity", "category", "rater")}
     values = pa.StructArray.from_arrays(list(fields.values()), list(fields)).cast(SPANS.value_type)
-    return pa.ListArray.from_arrays(arrow_of(offsets), values, SPANS, mask=lists.is_null()), np.unique(
-        owners[is_outside]
-    )
+    return pa.ListArray.from_arrays(arrow_of(offsets), values, SPANS, mask=lists.is_null())
 
 
 def _count_code_points(

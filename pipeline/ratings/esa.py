@@ -61,7 +61,7 @@ def _ratings(records: Records, lines: np.ndarray) -> RatingBatch:
     is_control |= system.holds("tutorial") | doc.holds("#")
     is_control[list(records.damage)] = False
     scores = score_numbers(batch["score"], faults)
-    times, has_time = usable_scores(batch["ended"])
+    times, has_time = usable_scores(pc.replace_substring(as_text(batch["ended"]), ",", "."))
     faults.add("its end time is not a number", ~has_time)
     faults.add("its system or line is empty", system.equals("") | segment.equals(""))
     spans, span_counts, has_spans = _spans(batch["errors"], faults)

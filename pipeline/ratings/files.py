@@ -71,7 +71,7 @@ def read_files(sources: Sequence[Source], weights: Mapping[str, float]) -> Ratin
     if records is None:
         return None
     files = np.repeat(np.arange(len(sources), dtype=np.min_scalar_type(len(sources))), sizes)
-    return RatingFiles(sources, kinds, files, records, RatingSpans.stacked(spans) or RatingSpans.none())
+    return RatingFiles(sources, kinds, files, records.in_one_case(), RatingSpans.stacked(spans) or RatingSpans.none())
 
 
 def _kind_of(source: Source) -> RatingKind:

@@ -13,6 +13,7 @@ from transforms.arrays.ragged import arrow_of, numpy_of, offsets_of, strings_of
 from transforms.rows.columns import as_text
 
 Rows = np.ndarray | slice
+CASELESS = ("lp", "system", "doc", "rater")
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,8 @@ class Names:
         return self.values[int(self.codes[row])].as_py()
 
     def equals(self, text: str) -> np.ndarray:
-        return self.each(pc.equal(self.values, strings_of([text])[0]))
+        """Whatever the letter case."""
+        return self.each(pc.equal(pc.utf8_lower(self.values), pc.utf8_lower(strings_of([text]))[0]))
 
     def holds(self, part: str) -> np.ndarray:
         return self.each(pc.match_substring(self.values, part))
@@ -67,6 +69,13 @@ class Names:
     def respelled(self, values: pa.Array) -> "Names":
         """With other texts in place of its values, of which some may now be the same."""
         return Names.of(values)[self.codes]
+
+    def in_one_case(self) -> "Names":
+        """Names that differ only in letter case all get the first one's spelling."""
+        folded = pc.utf8_lower(self.values)
+        firsts = pc.index_in(folded, folded)
+        is_distinct = np.array_equal(numpy_of(firsts), np.arange(len(firsts)))
+        return self if is_distinct else self.respelled(self.values.take(firsts))
 
     def distinct(self) -> list[str]:
         """Those that some row has, sorted."""
@@ -90,14 +99,19 @@ class Frame:
 
     @classmethod
     def stacked(cls, parts: Iterable[Self]) -> Self | None:
-        """None if they have no rows. One column is joined at a time, so parts that nothing else holds go meanwhile."""
-        pieces: dict[str, list] = {field.name: [] for field in dataclasses.fields(cls)}
+        """None if they have no rows."""
+        piles = {field.name: _Pile() for field in dataclasses.fields(cls)}
+        rows = 0
         for part in filter(len, parts):
+            rows += len(part)
             for name, column in part._columns.items():
-                pieces[name].append(column)
-        if not any(pieces.values()):
-            return None
-        return cls(**{name: _stacked(pieces.pop(name)) for name in list(pieces)})
+                piles[name].add(column)
+        return cls(**{name: piles.pop(name).column() for name in list(piles)}) if rows else None
+
+    def in_one_case(self) -> Self:
+        """With one spelling for each pair, system, document and rater."""
+        names = {name: getattr(self, name).in_one_case() for name in CASELESS if name in self._columns}
+        return dataclasses.replace(self, **names)
 
     @classmethod
     def from_arrow(cls, batch: pa.RecordBatch) -> Self:
@@ -138,8 +152,9 @@ def lowered_names(column: pa.Array) -> Names:
     return names.respelled(pc.utf8_lower(names.values))
 
 
-def shared_codes(left: Names, right: Names) -> tuple[np.ndarray, np.ndarray]:
-    codes = Names.stacked([left, right]).codes
+def shared_codes(left: Names, right: Names, ignore_case: bool = True) -> tuple[np.ndarray, np.ndarray]:
+    both = Names.stacked([left, right])
+    codes = (both.in_one_case() if ignore_case else both).codes
     return codes[: len(left)], codes[len(left) :]
 
 
@@ -147,5 +162,21 @@ def _narrowed(codes: np.ndarray, count: int) -> np.ndarray:
     return codes.astype(np.min_scalar_type(count))
 
 
-def _stacked(columns: list) -> np.ndarray | Names:
-    return Names.stacked(columns) if isinstance(columns[0], Names) else np.concatenate(columns)
+class _Pile:
+    """A column that grows. Numbers go into one buffer, since the allocator would keep the memory of many small ones."""
+
+    def __init__(self) -> None:
+        self._names: list[Names] = []
+        self._numbers = bytearray()
+        self._type: np.dtype | None = None
+
+    def add(self, part: np.ndarray | Names) -> None:
+        if isinstance(part, Names):
+            self._names.append(part)
+            return
+        if self._type is None:
+            self._type = part.dtype
+        self._numbers += part.astype(self._type, casting="same_kind", copy=False).tobytes()
+
+    def column(self) -> np.ndarray | Names:
+        return Names.stacked(self._names) if self._names else np.frombuffer(self._numbers, self._type)

@@ -8,11 +8,11 @@ import numpy as np
 from pipeline.format.manifest import RatingExample, RatingsEntry
 from pipeline.planning.units import origin_row
 from pipeline.ratings.files import RatingFiles
-from pipeline.ratings.frames import Names, shared_codes
-from pipeline.ratings.grouping import group, look_up
+from pipeline.ratings.frames import CASELESS, Names, shared_codes
+from pipeline.ratings.grouping import Groups, group, look_up
 from pipeline.ratings.labels import NONE, Edits, Rated, Ratings, Spans
 from pipeline.ratings.numbering import check_numbering
-from pipeline.ratings.records import CONTROL, RATING
+from pipeline.ratings.records import CONTROL, RATING, RatingRecords
 from pipeline.ratings.scans import Places, Translations
 from pipeline.ratings.tally import count, systems_of
 from pipeline.sources.source import Source
@@ -43,14 +43,15 @@ def join(inputs: RatedInputs, files: RatingFiles, standardize: str | None, accou
     is_rejected &= ~is_superseded
     is_current = is_rating & ~is_superseded & ~is_rejected
 
-    ours, theirs = zip(*(shared_codes(getattr(rows, key), getattr(records, key)) for key in _KEYS), strict=True)
-    systems, translations = group(*ours[:2]), group(*ours)
-    own_system = look_up(theirs[:2], [key[systems.first_rows] for key in ours[:2]])
-    matches = look_up(theirs, [key[translations.first_rows] for key in ours])
-    is_used = is_current & (matches != NONE)
-    _check_documents(inputs, files, np.flatnonzero(is_used), translations.first_rows[matches[is_used]])
+    systems, own_system = _grouped_and_found(rows, records, ("lp", "system"))
     is_whole = np.array([bool(source.aligned) for source in inputs.sources])[inputs.places.source]
     check_numbering(rows, systems, is_whole, files, own_system, is_current)
+    is_own = own_system != NONE
+    del systems, own_system  # With millions of ratings, their memory is needed.
+
+    translations, matches = _grouped_and_found(rows, records, ("lp", "system", "segment"))
+    is_used = is_current & (matches != NONE)
+    _check_documents(inputs, files, is_used, translations.first_rows[matches[is_used]])
 
     is_rated = np.zeros(len(translations), bool)
     is_rated[matches[is_used]] = True
@@ -66,23 +67,28 @@ def join(inputs: RatedInputs, files: RatingFiles, standardize: str | None, accou
     is_unmatched = is_current & ~is_used
     count(account, used=is_used, control=records.role == CONTROL, superseded=is_superseded)
     count(account, unmatched=is_unmatched, rejected=is_rejected)
-    _remark(files, is_used, is_unmatched, own_system != NONE, is_rejected, account)
+    _remark(files, is_used, is_unmatched, is_own, is_rejected, account)
 
-    used, shown = np.flatnonzero(is_used), np.flatnonzero(is_rated[translations.of_row])
+    shown = is_rated[translations.of_row]
     numbers = np.cumsum(is_rated, dtype=np.int32) - 1
     of_record = numbers[matches]
-    is_reference = rows.is_reference[translations.first_rows[matches[used]]]
-    lp, rater = records.lp[used], records.rater[used]
-    return Rated(
-        places=inputs.places[shown],
-        translation=numbers[translations.of_row[shown]],
-        ratings=Ratings(of_record[used], lp, rater, records.score[used], is_reference, records.has_spans[used]),
-        spans=_spans(files, is_used, of_record),
-        edits=Edits.none(len(shown)),
+    ratings = Ratings(
+        translation=of_record[is_used],
+        lp=records.lp[is_used],
+        rater=records.rater[is_used],
+        score=records.score[is_used],
+        is_reference=rows.is_reference[translations.first_rows][matches[is_used]],
+        has_spans=records.has_spans[is_used],
     )
+    places, spans = inputs.places[shown], _spans(files, is_used, of_record)
+    return Rated(places, numbers[translations.of_row[shown]], ratings, spans, Edits.none(len(places)))
 
 
-_KEYS = ("lp", "system", "segment")
+def _grouped_and_found(rows: Translations, records: RatingRecords, keys: Sequence[str]) -> tuple[Groups, np.ndarray]:
+    """The rows grouped by these keys, and the group that each rating names, or NONE."""
+    codes = [shared_codes(getattr(rows, key), getattr(records, key), key in CASELESS) for key in keys]
+    groups = group(*(ours for ours, _ in codes))
+    return groups, look_up([theirs for _, theirs in codes], [ours[groups.first_rows] for ours, _ in codes])
 
 
 def _with_pairs(inputs: RatedInputs, files: RatingFiles) -> tuple[RatedInputs, RatingFiles]:
@@ -134,12 +140,12 @@ def _superseded(files: RatingFiles, among: np.ndarray) -> np.ndarray:
     return among & (rows != last[ratings.of_row])
 
 
-def _check_documents(inputs: RatedInputs, files: RatingFiles, ratings: np.ndarray, rows: np.ndarray) -> None:
-    """The ratings are joined to the rows, one for one."""
-    theirs, ours = files.records.doc[ratings], inputs.rows.doc[rows]
+def _check_documents(inputs: RatedInputs, files: RatingFiles, is_used: np.ndarray, rows: np.ndarray) -> None:
+    """The marked ratings are joined to the rows, one for one."""
+    theirs, ours = files.records.doc[is_used], inputs.rows.doc[rows]
     disagree = np.not_equal(*shared_codes(theirs, ours)) & ~theirs.equals("") & ~ours.equals("")
     if disagree.any():
-        at = int(disagree.argmax())
+        at, ratings = int(disagree.argmax()), np.flatnonzero(is_used)
         raise ConfigError(
             f"{files.name_of(ratings[at])} rates segment {files.records.segment.at(ratings[at])} as part of document "
             f"{theirs.at(at)!r}, but in {inputs.name_of(rows[at])} it is part of {ours.at(at)!r}. "
@@ -162,8 +168,12 @@ def _remark(
         named = systems_of(records.lp[others], records.system[others])
         account["notes"].append(f"These systems are rated, but are not among the inputs: {named}.")
     lost, used = is_unmatched & is_own, int(np.count_nonzero(is_used))
-    if not used and not lost.any():
-        rated = systems_of(records.lp[is_unmatched], records.system[is_unmatched]) or "nothing"
+    if not (is_used | is_unmatched).any():
+        row = int(is_rejected.argmax())
+        why = f"{files.name_of(row)}: {records.fault.at(row)}" if is_rejected.any() else "all are controls or unrated"
+        account["failures"].append(f"no rating in {names} can be used ({why})")
+    elif not used and not lost.any():
+        rated = systems_of(records.lp[is_unmatched], records.system[is_unmatched])
         account["failures"].append(f"no rating in {names} is of the input's pairs and systems (they rate {rated})")
     elif lost.any():
         row = int(lost.argmax())

@@ -108,6 +108,7 @@ def _standardized(parts: Sequence[Ratings], by: str | None) -> list[np.ndarray]:
     ratings = Ratings.stacked(parts) if len(parts) > 1 else parts[0]
     if not ratings:
         return [part.score for part in parts]
+    ratings = ratings.in_one_case()
     groups = group(ratings.lp.codes, ratings.rater.codes) if by == "rater" else group(ratings.lp.codes)
     counted = ~ratings.is_reference
     counts = groups.sums(counted)
@@ -141,7 +142,8 @@ def _labelled(part: Rated, scores: np.ndarray) -> tuple[Labels, np.ndarray]:
 
 
 def _finding(part: Rated, labels: Labels, span_order: np.ndarray, unit: int) -> pa.RecordBatch:
-    rows = slice(*np.searchsorted(part.places.unit, [unit, unit + 1]).tolist())
+    units = part.places.unit
+    rows = slice(*np.searchsorted(units, np.array([unit, unit + 1], units.dtype)).tolist())
     own = labels[part.translation[rows]]
     offsets = offsets_of(own.span_count)
     chosen = np.repeat(own.first_span - offsets[:-1], own.span_count) + np.arange(offsets[-1])

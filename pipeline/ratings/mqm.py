@@ -47,40 +47,51 @@ def rate(job: Job, files: MqmFiles, weighed: Weighed, account: RatingsEntry) -> 
     is_rejected = records.is_faulty | ~faults.equals("")
     _require_agreement(files, translations, ratings)
 
-    hyp_tails = _shortest(records.hyp_tail, translations, records.is_faulty)
     is_used = ~is_rejected & ~records.is_reference
-    # A translation's row stands at the first of its records that is used.
-    rows = np.arange(len(records), dtype=np.int32)
-    leads = translations.least(np.where(is_used, rows, len(rows)))
-    is_lead = leads[translations.of_row] == rows
-    shown = np.flatnonzero(is_lead | is_rejected)
+    _count_ratings(records, ratings, is_used, is_rejected, account)
+    is_lead, numbers = _leads(translations, is_used)
+    scored = _scored(records, ratings, weighed, is_used, numbers)
+    hyp_tails = _shortest(records.hyp_tail, translations, records.is_faulty)[translations.of_row]
+    del translations, ratings  # With millions of records, their memory is needed.
+    spans = _spans(files, is_used & weighed.has_span, numbers, hyp_tails)
+
+    shown = is_lead | is_rejected
     edits = Edits(
         fault=faults[shown],
-        hyp_tail=hyp_tails[translations.of_row[shown]],
+        hyp_tail=hyp_tails[shown],
         src_tail=_source_tails(records)[shown],
-        ref=_references(records, translations, hyp_tails, shown),
+        ref=_references(records, hyp_tails, shown),
     )
+    return Rated(files.places[shown], np.where(is_lead, numbers, NONE)[shown], scored, spans, edits)
 
-    firsts = ratings.first_rows
-    rejected, used = ratings.any(is_rejected), is_used[firsts]
+
+def _leads(translations: Groups, is_used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A mask of each translation's first used record, where its row stands; and by record, that row's number."""
+    rows = np.arange(len(is_used), dtype=np.int32)
+    leads = translations.least(np.where(is_used, rows, len(rows)))
+    has_row = leads < len(rows)
+    numbers = np.where(has_row, np.cumsum(has_row, dtype=np.int32) - 1, NONE)
+    return leads[translations.of_row] == rows, numbers[translations.of_row]
+
+
+def _scored(records: MqmRecords, ratings: Groups, weighed: Weighed, is_used: np.ndarray, row: np.ndarray) -> Ratings:
+    used = is_used[ratings.first_rows]
+    firsts = ratings.first_rows[used]
+    scores = 0.0 - ratings.sums(weighed.weights)[used]  # Not a minus sign, which would give -0.0.
+    yes, no = np.ones(len(firsts), bool), np.zeros(len(firsts), bool)
+    return Ratings(row[firsts], records.lp[firsts], records.rater[firsts], scores, is_reference=no, has_spans=yes)
+
+
+def _count_ratings(
+    records: MqmRecords, ratings: Groups, is_used: np.ndarray, is_rejected: np.ndarray, account: RatingsEntry
+) -> None:
+    rejected, used = ratings.any(is_rejected), ratings.any(is_used)
     of_reference = ~rejected & ~used
     count(account, used=used, rejected=rejected, unmatched=of_reference)
     if of_reference.any():
-        named = systems_of(records.lp[firsts[of_reference]], records.system[firsts[of_reference]])
+        firsts = ratings.first_rows[of_reference]
+        named = systems_of(records.lp[firsts], records.system[firsts])
         account["notes"].append(f"The ratings of the reference label no row, and count as unmatched: {named}.")
-
-    numbers = np.where(leads < len(rows), np.cumsum(leads < len(rows), dtype=np.int32) - 1, NONE)[translations.of_row]
-    firsts = firsts[used]
-    scores = 0.0 - ratings.sums(weighed.weights)[used]  # Not a minus sign, which would give -0.0.
-    yes, no = np.ones(len(firsts), bool), np.zeros(len(firsts), bool)
-    lengths = records.hyp_characters + hyp_tails.each(pc.utf8_length(hyp_tails.values))[translations.of_row]
-    return Rated(
-        places=files.places[shown],
-        translation=np.where(is_lead[shown], numbers[shown], NONE),
-        ratings=Ratings(numbers[firsts], records.lp[firsts], records.rater[firsts], scores, no, yes),
-        spans=_spans(files, is_used & weighed.has_span, numbers, lengths),
-        edits=edits,
-    )
 
 
 def _faults(records: MqmRecords, weights: np.ndarray, ratings: Groups) -> Names:
@@ -138,14 +149,14 @@ def _source_tails(records: MqmRecords) -> Names:
     return _shortest(records.src_tail, copies, records.is_faulty)[copies.of_row]
 
 
-def _references(records: MqmRecords, translations: Groups, tails: Names, shown: np.ndarray) -> Names:
-    """For the shown records, the reference's translation of their segment, if it has one."""
+def _references(records: MqmRecords, tails: Names, shown: np.ndarray) -> Names:
+    """For the records that are marked as shown, the reference's translation of their segment, if it has one."""
     usable = np.flatnonzero(records.is_reference & ~records.is_faulty)
     if not len(usable):
-        return Names.repeated("", len(shown))
+        return Names.repeated("", int(shown.sum()))
     keys = (records.lp.codes, records.doc.codes, records.segment.codes)
     usable = usable[group(*(key[usable] for key in keys)).first_rows]
-    parts = [records.reference_text[usable], tails[translations.of_row[usable]]]
+    parts = [records.reference_text[usable], tails[usable]]
     texts = pc.binary_join_element_wise(
         *(part.values.take(arrow_of(part.codes)) for part in parts), strings_of([""])[0]
     )
@@ -153,15 +164,16 @@ def _references(records: MqmRecords, translations: Groups, tails: Names, shown: 
     return Names.stacked([Names.of(texts), Names.repeated("", 1)])[found]
 
 
-def _spans(files: MqmFiles, is_wanted: np.ndarray, translation: np.ndarray, lengths: np.ndarray) -> Spans:
-    """The arguments are by record."""
+def _spans(files: MqmFiles, is_wanted: np.ndarray, translation: np.ndarray, tails: Names) -> Spans:
+    """The arguments are by record. Spans are clipped to the text with that trailing whitespace."""
     records = files.records
     owners = np.repeat(np.arange(len(records), dtype=np.int32), records.span_count)
     marks, owners = files.marks[is_wanted[owners]], owners[is_wanted[owners]]
+    lengths = (records.hyp_characters + tails.each(pc.utf8_length(tails.values)))[owners]
     return Spans(
         translation=translation[owners],
-        start=np.minimum(marks.start, lengths[owners]),
-        end=np.minimum(marks.end, lengths[owners]),
+        start=np.minimum(marks.start, lengths, out=marks.start),
+        end=np.minimum(marks.end, lengths, out=marks.end),
         is_appraises=np.zeros(len(owners), bool),
         severity=records.severity[owners],
         category=records.category[owners],
@@ -186,7 +198,7 @@ def _check_references(job: Job, files: MqmFiles) -> None:
         name = dict(references).get(pair, dict(references).get(ANY_PAIR))
         systems = records.system[records.lp.equals(pair) & ~records.is_faulty].distinct()
         where = f" in {pair}" if pair else ""
-        if name and name not in systems:
+        if name and name.lower() not in map(str.lower, systems):
             raise ConfigError(f"--reference names {name!r}, which is no system{where}. {suggestion(name, systems)}")
         if references and not name and "ref" in job.recipe.required:
             raise ConfigError(

@@ -14,6 +14,7 @@ from transforms.errors import ConfigError
 from transforms.rows.json_cells import numbers_of
 
 
+@np.errstate(invalid="ignore")
 def check_numbering(
     rows: Translations,
     systems: Groups,
@@ -27,13 +28,14 @@ def check_numbering(
     `is_whole` marks the rows of aligned text, which unlike a table must have every segment of its test set.
     """
     records = files.records
-    counted = np.flatnonzero((own_system != NONE) & (is_current | (records.role == PLACEHOLDER)))
-    pairs, ids = group(rows.lp.codes), _numbers(rows.segment)
-    first_ids, last_ids = pairs.least(ids), -pairs.least(-ids)
-    pair_of = pairs.of_row[systems.first_rows][own_system[counted]]
+    lowest, highest = _id_ranges(rows.segment, systems)
+    pairs = group(rows.lp.codes[systems.first_rows])
+    first_ids, last_ids = pairs.least(lowest), -pairs.least(-highest)
+    counted = np.flatnonzero((own_system != NONE) & (is_current | (records.role == PLACEHOLDER))).astype(np.int32)
+    pair_of = pairs.of_row[own_system[counted]]
     # Files can come from different hands, so each is judged by itself.
-    parts, rated = group(files.file[counted], pair_of), _numbers(records.segment[counted])
-    for row, low, high in zip(parts.first_rows.tolist(), parts.least(rated), -parts.least(-rated), strict=True):
+    parts = group(files.file[counted], pair_of)
+    for row, low, high in zip(parts.first_rows.tolist(), *_id_ranges(records.segment[counted], parts), strict=True):
         first, last = first_ids[pair_of[row]], last_ids[pair_of[row]]
         if (high == last + 1 and low > first) or (low == first - 1 and high < last):
             where = f" of {records.lp.at(counted[row])}" if records.lp.at(counted[row]) else ""
@@ -41,12 +43,10 @@ def check_numbering(
                 f"{files.sources[files.file[counted[row]]].name} rates the segments {low:.0f} to {high:.0f}{where}, "
                 f"but the input has {first:.0f} to {last:.0f}, so the lines are off by one. Lines of text count from 0."
             )
-    _check_blocks(systems.sums(), is_whole[systems.first_rows], -systems.least(-ids), files, own_system)
+    _check_blocks(is_whole[systems.first_rows], highest, files, own_system)
 
 
-def _check_blocks(
-    sizes: np.ndarray, is_whole: np.ndarray, last_ids: np.ndarray, files: RatingFiles, own_system: np.ndarray
-) -> None:
+def _check_blocks(is_whole: np.ndarray, last_ids: np.ndarray, files: RatingFiles, own_system: np.ndarray) -> None:
     """A file with a line for every segment must have as many for a system as that system has."""
     counted = np.flatnonzero((own_system != NONE) & files.each([kind.is_positional for kind in files.kinds]))
     blocks = group(files.file[counted], own_system[counted])
@@ -61,8 +61,9 @@ def _check_blocks(
             )
 
 
-def _numbers(segments: Names) -> np.ndarray:
-    """NaN for an id that is no whole number, with which no comparison holds."""
+def _id_ranges(segments: Names, groups: Groups) -> tuple[np.ndarray, np.ndarray]:
+    """Each group's lowest and highest id. They are NaN if one is no whole number, with which no comparison holds."""
     is_number = pc.match_substring_regex(segments.values, r"^-?\d{1,15}$")
     digits = pc.if_else(is_number, segments.values, pa.nulls(len(is_number), pa.string()))
-    return numbers_of(digits.cast(pa.float64()))[segments.codes]
+    ids = numbers_of(digits.cast(pa.float64()))[segments.codes]
+    return groups.least(ids), -groups.least(np.negative(ids, out=ids))

@@ -134,12 +134,15 @@ class RatingScan(UnitStream):
 def load(workspace: Workspace, plan: Plan, kind: type[F]) -> F | None:
     """All the units' frames of one kind, in the order of the input. None if there are no rows."""
     files = [file for task in plan.tasks if task.receipt for file in _files(task.receipt, kind)]
-    return kind.stacked(kind.from_arrow(batch) for file in files for batch in _batches(workspace, file))
+    rows = kind.stacked(kind.from_arrow(batch) for file in files for batch in _batches(workspace, file))
+    return rows and rows.in_one_case()
 
 
 def places_of(plan: Plan, kind: type[Frame], places: np.ndarray) -> Places:
     """`places` are those of all that `load` gives."""
-    units, sources, done = np.empty(len(places), np.int32), np.empty(len(places), np.int32), 0
+    last_source = max(piece.input.source.number for task in plan.tasks for piece in task.unit.pieces)
+    units, sources = (np.empty(len(places), np.min_scalar_type(most)) for most in (len(plan.tasks), last_source))
+    done = 0
     for task in plan.tasks:
         assert task.receipt
         rows = slice(done, done + sum(file["rows"] for file in _files(task.receipt, kind)))

@@ -69,6 +69,7 @@ def test_unrated_rows_are_written_where_no_score_is_needed():
     [
         "SYSTEM;Segment_ID;Score\r\nalpha;0;70,5\r\n\r\nbeta;3;10,0\r\n",
         "\ufeffsystem,seg_id,score\n alpha ,0.0,70.5\nbeta,03,10\n,,\n",
+        "lp,system,segment_id,score\nEN-DE,Alpha,0,70.5\nen-de,BETA,3,10",
         "Ratings of March\nsystem,segment_id,score\nalpha,0,70.5\nbeta,3,10",
     ],
 )
@@ -106,6 +107,28 @@ def test_a_span_outside_its_text_is_a_reject():
     write_esa("esa.csv", [esa("ann", "alpha", 0, 50, [(3, 400, "major")]), esa("ann", "alpha", 1, 50)])
     assert list(built("txt", ratings="esa.csv")[1]) == [("alpha", 1)]
     assert [(one["origin_row"], one["reason"]) for one in read_rejects("out")] == [(0, "bad_span")]
+
+
+def test_tags_keep_their_spans_beside_ratings_that_are_only_scores():
+    write_lines("beta.tags", ["OK", "BAD OK OK", "OK", "OK OK BAD"])
+    write_tsv("ratings.tsv", [rating("beta", segment, 5) for segment in (1, 2, 3)])
+    files = {"src": "txt/sources/en-de.txt", "hyp": "txt/system-outputs/en-de/beta.txt", "tags": "beta.tags"}
+    _, rows = built(None, **files, ratings="ratings.tsv", token_labels=True)
+    assert [marked(row) for row in rows.values()] == [[("Er", "major")], [("es.", "major")]]
+    (reject,) = read_rejects("out")
+    assert (reject["origin_row"], reject["reason"], "tag" in reject["message"]) == (2, "bad_span", True)
+
+
+def test_appraises_export_saved_with_decimal_commas():
+    Path("esa.csv").write_text("ann;alpha;0;TGT;eng;deu;50;harbour;FALSE;[];1,5;2,5\n")
+    assert scores(built("txt", ratings="esa.csv")[1]) == {("alpha", 0): 50}
+
+
+def test_ids_that_are_no_numbers_match_exactly():
+    rows = [{"system": "a", "segment_id": name, "src": "Snow.", "hyp": name} for name in ("aB", "Ab", "7")]
+    write_tsv("ratings.tsv", [rating("a", "Ab", 1), rating("a", 7, 2)])
+    build(write_parquet(Path("rows.parquet"), rows), "out", input_format="src", ratings="ratings.tsv")
+    assert read_split("out")["score"].to_pylist() == [None, 1, 2]
 
 
 def test_a_score_file():
@@ -146,6 +169,7 @@ def test_lines_that_are_off_by_one_stop_the_build():
     ("records", "message"),
     [
         ([rating("alpha", segment, 1) for segment in (0, 70, 80)], "another test set"),
+        ([rating("alpha", 0, "good")], "line 2: its score is not"),
         ([rating("gamma", 0, 1)], "they rate en-de gamma"),
         ([rating("alpha", 0, 1, lp="en-cs")], "they rate en-cs alpha"),
         ([rating("alpha", 0, "good" if row else 1, rater=row) for row in range(20)], r"19 of 20 ratings.*line 3"),

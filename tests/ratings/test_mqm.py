@@ -166,11 +166,18 @@ def test_language_pairs_keep_their_translations_and_references_apart():
 
 @pytest.mark.parametrize(
     ("reference", "message"),
-    [(None, "Its systems are: alpha, beta, human"), ("Human", "human"), ("en-de=human", "'en-de', which is not")],
+    [(None, "Its systems are: alpha, beta, human"), ("humans", "'human'"), ("en-de=human", "'en-de', which is not")],
 )
 def test_a_reference_that_is_missing_or_misnamed(reference, message):
     with pytest.raises(ConfigError, match=message):
         build(write_tsv("mqm.tsv", RECORDS), "out", reference=reference)
+
+
+def test_names_match_whatever_their_case():
+    options = {"input_format": "src-ref", "standardize": "rater"}
+    _, clean = built(write_tsv("mqm.tsv", RECORDS), reference="human", **options)
+    typed = RECORDS[2] | {"system": "ALPHA", "rater": "Ann", "doc": "Doc0"}
+    assert built(write_tsv("mqm.tsv", [*RECORDS[:2], typed, *RECORDS[3:]]), reference="Human", **options)[1] == clean
 
 
 def test_a_segment_that_the_reference_lacks_is_a_reject():

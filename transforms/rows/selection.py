@@ -16,7 +16,9 @@ def take_records(records: Records, rows: np.ndarray) -> Records:
     damage = {int(np.searchsorted(rows, row)): cause for row, cause in records.damage.items()}
     lines, originals = None if records.lines is None else records.lines[rows], originals_of(records)
     batch = pa.RecordBatch.from_arrays(columns, records.batch.schema.names)
-    return Records(batch, damage, lines, lambda chosen: originals(rows[chosen]))
+    faults = [fault._replace(rows=np.flatnonzero(np.isin(rows, fault.rows))) for fault in records.faults]
+    remaining = tuple(fault for fault in faults if len(fault.rows))
+    return Records(batch, damage, lines, lambda chosen: originals(rows[chosen]), remaining)
 
 
 def _takeable(column: pa.Array) -> pa.Array:
