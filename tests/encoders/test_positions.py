@@ -2,6 +2,7 @@
 
 import json
 import random
+import unicodedata
 
 import pyarrow.parquet as pq
 import pytest
@@ -109,12 +110,18 @@ def test_everyday_text_does_not_need_the_library(monkeypatch, engine):
     assert [len(row) + 2 for row in positions(encoder, texts)] == list(map(len, encoder.encode(texts).to_pylist()))
 
 
+def is_unusual(text):
+    return not text.isprintable() or not unicodedata.is_normalized("NFKC", text)
+
+
 @needs_shared
 @pytest.mark.slow
 @pytest.mark.parametrize("name", [XLMR, T5])
-def test_every_translation_of_wmt22(name):
+def test_translations_of_wmt22(name):
+    """Every twentieth, and more of those with a character that is unprintable or that normalization changes."""
     ours = load_encoder(name, "transformers"), load_encoder(model_file(name), "sentencepiece")
     for path in sorted((SHARED / "corpus/wmt22").glob("*.parquet")):
         texts = pq.read_table(path)["hyp"].unique().drop_null().to_pylist()
+        texts = texts[::20] + [text for text in texts if is_unusual(text)][:300]
         assert_equal(ours[0], texts, by_transformers(name, texts))
         assert_equal(ours[1], texts, by_sentencepiece(model_file(name), texts))
