@@ -58,6 +58,7 @@ class InputDescription(TypedDict):
     other_columns: NotRequired[list[str]]
     constants: NotRequired[dict[str, object]]
     split: NotRequired[str | None]
+    candidates: NotRequired[int | str]  # As the option gives them.
     labels: NotRequired[str]  # Where they come from, if not simply from its columns.
 
 

@@ -1,8 +1,6 @@
 """Writes a split's texts in the forms that COMET and MetricX read."""
 
 import json
-import os
-import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
@@ -12,10 +10,10 @@ import pyarrow.compute as pc
 from pipeline.format.manifest import read_manifest
 from pipeline.format.workspace import Workspace
 from pipeline.reading.comet_csv import write_csv
-from pipeline.reading.dataset import Dataset, open_dataset
-from pipeline.reading.export_guard import require_replaceable
+from pipeline.reading.dataset import open_dataset
+from pipeline.reading.export_file import destination, write_whole
 from pipeline.reading.loader.split import Split
-from pipeline.storage import absolute, is_remote, store_for
+from pipeline.storage import absolute
 from transforms.arrays.ragged import repeat_text, strings_of
 from transforms.errors import ConfigError
 from transforms.fields import TEXTS
@@ -54,22 +52,12 @@ TARGETS = {
 
 def export(out: str, to: str, path: str, split_name: str | None = None) -> int:
     """Returns the number of rows. The file appears only when it is whole."""
-    dataset, url = _open_one_split(out, split_name), absolute(path)
-    (split,) = dataset.values()
-    if not is_remote(url):
-        if path == "-" or (os.path.exists(url) and not os.path.isfile(url)):
-            raise ConfigError(f"{path} is not an ordinary file. Give -o the name of a file to write.")
-        url = os.path.realpath(url)
-    require_replaceable(path, Workspace(absolute(out)), dataset.manifest)
-    store, target = store_for(url), TARGETS[to]
-    draft = store.scratch(os.path.dirname(url)) / f".draft-{uuid.uuid4().hex}"
-    try:
-        with pa.OSFile(os.fsencode(draft), "wb") as file:
-            batches = (_renamed(batch, target) for batch in _batches(split))
-            target.write(batches, len(split), file)
-        store.move_in(draft, url)
-    finally:
-        draft.unlink(missing_ok=True)
+    workspace = Workspace(absolute(out))
+    if "hyp" not in read_manifest(workspace)["columns"]:
+        raise ConfigError(f"{out} holds ids but no text. Run its build again with --keep-text, then export it.")
+    split, target = open_one_split(out, split_name), TARGETS[to]
+    batches = (_renamed(batch, target) for batch in _batches(split))
+    write_whole(destination(path, workspace, split.manifest), lambda file: target.write(batches, len(split), file))
     return len(split)
 
 
@@ -79,14 +67,12 @@ def left_out_marks(out: str) -> list[str]:
     return [name for name in ("spans", LABEL_IDS, HYP_OFFSETS) if name in columns]
 
 
-def _open_one_split(out: str, name: str | None) -> Dataset:
+def open_one_split(out: str, name: str | None) -> Split:
     manifest = read_manifest(Workspace(absolute(out)))
-    if "hyp" not in manifest["columns"]:
-        raise ConfigError(f"{out} holds ids but no text. Run its build again with --keep-text, then export it.")
     if name is None and len(manifest["splits"]) > 1:
         raise ConfigError(f"{out} has the splits {', '.join(manifest['splits'])}. Choose one with --split.")
     name = name or next(iter(manifest["splits"]))
-    return open_dataset(out, [name])
+    return open_dataset(out, [name])[name]
 
 
 def _batches(split: Split) -> Iterator[pa.RecordBatch]:

@@ -32,6 +32,16 @@ def is_wmt_folder(files: Mapping[str, File]) -> bool:
     return all(any(path.startswith(folder) for path in files) for folder in ("sources/", "system-outputs/"))
 
 
+def reference_name(path: str) -> str | None:
+    """What mt-metrics-eval calls the reference in a file that has one of WMT's names. It has `refA` for WMT23's `A`."""
+    in_folder = "references/" + COMPRESSED_SUFFIX.sub("", path).rpartition("/")[2]
+    for _, pattern in _PATTERNS:
+        if match := pattern.fullmatch(in_folder):
+            name = match["name"]
+            return f"ref{name}" if len(name) == 1 else name
+    return None
+
+
 def sources(files: Mapping[str, File], references: Mapping[str, str]) -> tuple[list[Source], list[str]]:
     """A source for each system output, and notes on what was chosen and left out. `files` is by relative path."""
     pairs, unknown = _sort_into_pairs(files)

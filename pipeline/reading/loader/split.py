@@ -3,6 +3,7 @@
 import functools
 import itertools
 import operator
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,6 +18,7 @@ from pipeline.reading.loader.epoch import Sampling, plan_epoch, require_at_least
 from pipeline.reading.loader.padding import IdColumn, RowShape, joined, locate_ids, tensor_maker
 from pipeline.reading.loader.shard import Shard, blaming_damage, runs_holding
 from pipeline.reading.loader.token_columns import TokenColumn, locate_tokens
+from pipeline.reading.scores.export import ScoreFiles, export_scores
 from transforms.errors import ConfigError, suggestion
 
 
@@ -26,6 +28,8 @@ class Split:
     column_names: list[str]
     shape: RowShape
     shards: tuple[Shard, ...]
+    url: str  # The dataset's.
+    manifest: Manifest
 
     @classmethod
     def of(cls, workspace: Workspace, manifest: Manifest, name: str) -> "Split":
@@ -33,10 +37,10 @@ class Split:
         if name not in manifest["splits"]:
             raise ConfigError(f"{workspace.url} has no split {name!r}. {suggestion(name, manifest['splits'])}")
         shards = tuple(Shard.of(workspace, file, manifest["columns"]) for file in manifest["splits"][name]["shards"])
-        return cls(name, list(manifest["columns"]), RowShape.of(manifest), shards)
+        return cls(name, list(manifest["columns"]), RowShape.of(manifest), shards, workspace.url, manifest)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Split, (self.name, self.column_names, self.shape, self.shards)
+        return Split, (self.name, self.column_names, self.shape, self.shards, self.url, self.manifest)
 
     def __repr__(self) -> str:
         return f"<Split {self.name!r}: {len(self):,} rows of {', '.join(self.column_names)}>"
@@ -112,6 +116,23 @@ class Split:
 
         widths = np.stack([column.widths(int(pad_to_multiple_of)) for column in self._ids], axis=1)
         return Batches(plan_epoch(widths, sampling), gather, tensor, world_size > 1, start)
+
+    def export_scores(
+        self,
+        scores: Any,
+        to: str,
+        path: str | os.PathLike[str],
+        *,
+        name: str | None = None,
+        lower_is_better: bool = False,
+    ) -> ScoreFiles:
+        """Write a model's scores as `segments`, `systems`, `best` or, with the metric's `name`, `mt-metrics-eval`.
+
+        `scores` is an array or a file, in the order of the split's rows. Batches may come in another order, so fill an
+        array with `scores[batch["index"]] = ...`.
+        """
+        workspace, path = Workspace(self.url), os.fspath(path)
+        return export_scores(workspace, self.manifest, self.name, self.shards, scores, to, path, name, lower_is_better)
 
     def model_inputs(self, rows: np.ndarray, multiple: int) -> Batch:
         return model_inputs(self._ids, self._tokens, self._labels, rows, multiple)
