@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from transforms.arrays.ragged import NO_ROWS, Ragged, arrow_of, numpy_of, strings_of
 from transforms.arrays.texts import plain
@@ -20,6 +21,7 @@ from transforms.layouts.base import Request
 from transforms.layouts.hyp_positions import HypSegment
 from transforms.recipe import MIXED, Recipe
 from transforms.rows.columns import Columns, as_text, carried_arrays, own_fields
+from transforms.rows.other_formats import with_suffix
 from transforms.rows.prepared import Prepared
 from transforms.rows.records import Origin, Records
 from transforms.rows.rejects import reject_batch
@@ -73,9 +75,7 @@ class Preparer:
         checked = check_records(records, columns, self.recipe)
         rows, groups = self.encode(checked, duplicates)
         rows = _listed(rows, checked)
-        arrays = self._id_arrays(groups)
-        for name, values in self.token_columns(checked, groups).items():
-            arrays.append(offsets_array(values) if name == HYP_OFFSETS else values.to_arrow())
+        arrays = self._format_arrays(checked, groups)
         arrays += origin.columns(rows)
         arrays += [arrow_of(checked.scores[name][rows]) for name in SCORES if name in self.recipe.labels]
         if checked.spans is not None:
@@ -93,7 +93,7 @@ class Preparer:
             groups = self._assemble(checked, rows)
             for group in groups:
                 places = slice(None) if group.rows is None else group.rows
-                long[places] = (group.assembled.kept < group.assembled.full).any(axis=0)
+                long[places] |= (group.assembled.kept < group.assembled.full).any(axis=0)
             if not long.any() and not len(duplicates):
                 return rows, groups
             checked.verdicts.add("too_long", None, long)
@@ -114,6 +114,24 @@ class Preparer:
             own_rows = rows[chosen == index]
             groups.append(FormatGroup(name, own_rows, assemble(texts, own_rows)))
         return groups
+
+    def by_suffix(self, groups: list[FormatGroup]) -> dict[str, list[FormatGroup]]:
+        """The groups that fill each set of columns. Only `all` has more than the one set without a suffix."""
+        suffixes = self.recipe.suffixes
+        plain_groups = [group for group in groups if group.input_format not in suffixes]
+        others = {suffixes[group.input_format]: [group] for group in groups if group.input_format in suffixes}
+        return {"": plain_groups, **others}
+
+    def _format_arrays(self, checked: Checked, groups: list[FormatGroup]) -> list[pa.Array]:
+        arrays: dict[str, pa.Array] = {}
+        for suffix, own_groups in self.by_suffix(groups).items():
+            own = self._id_arrays(own_groups)
+            for name, values in self.token_columns(checked, own_groups).items():
+                own[name] = offsets_array(values) if name == HYP_OFFSETS else values.to_arrow()
+            if suffix:
+                arrays["truncated"] = pc.or_(arrays["truncated"], own.pop("truncated"))
+            arrays |= with_suffix(own, suffix)
+        return list(arrays.values())
 
     def _texts(self, checked: Checked) -> Texts:
         """No row uses a text that is absent, so any other can stand in for it."""
@@ -150,16 +168,17 @@ class Preparer:
         places = np.repeat(np.arange(len(groups)), [group.size for group in groups])
         return strings_of([group.input_format for group in groups]).take(arrow_of(places[_order(groups)]))
 
-    def _id_arrays(self, groups: list[FormatGroup]) -> list[pa.Array]:
+    def _id_arrays(self, groups: list[FormatGroup]) -> dict[str, pa.Array]:
         kept = _in_order([_by_row(group.assembled.kept) for group in groups], groups)
         full = _in_order([_by_row(group.assembled.full) for group in groups], groups)
         order = _order(groups)
         lengths = np.concatenate([group.assembled.kept.sum(axis=0, dtype=np.int32) for group in groups])[order]
         whole = np.concatenate([group.assembled.full.sum(axis=0) for group in groups])[order]
-        arrays = [ids.to_arrow() for ids in self.ids(groups).values()]
-        arrays += [arrow_of(lengths), kept.to_arrow(), full.to_arrow(), arrow_of(lengths < whole)]
+        arrays = {name: ids.to_arrow() for name, ids in self.ids(groups).items()}
+        arrays |= {"length": arrow_of(lengths), "segment_lengths": kept.to_arrow(), "full_lengths": full.to_arrow()}
+        arrays["truncated"] = arrow_of(lengths < whole)
         if self.recipe.input_format == MIXED:
-            arrays.append(self.input_formats(groups))
+            arrays["input_format"] = self.input_formats(groups)
         return arrays
 
     def _splits(self, batch: pa.RecordBatch, columns: Columns, checked: Checked) -> np.ndarray:

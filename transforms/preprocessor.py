@@ -97,9 +97,12 @@ class Preprocessor:
         if checked.verdicts.faults:
             rows, (reasons, _, messages) = checked.verdicts.rejects()
             raise ValueError(f"row {rows[0]} is rejected as {reasons[0]}: {messages[0]}")
-        result: dict[str, Any] = {name: self._padded(ids) for name, ids in preparer.ids(groups).items()}
-        for name, column_values in preparer.token_columns(checked, groups).items():
-            result[name] = _padded_offsets(column_values) if name == HYP_OFFSETS else _matrix(column_values, OUTSIDE)
+        result: dict[str, Any] = {}
+        for suffix, own_groups in preparer.by_suffix(groups).items():
+            for name, ids in preparer.ids(own_groups).items():
+                result[name + suffix] = self._padded(ids)
+            for name, tokens in preparer.token_columns(checked, own_groups).items():
+                result[name + suffix] = _padded_offsets(tokens) if name == HYP_OFFSETS else _matrix(tokens, OUTSIDE)
         for name in recipe.labels:
             result[name] = checked.scores[name].tolist() if name in SCORES else values[name]
         if recipe.input_format == MIXED:

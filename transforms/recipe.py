@@ -13,7 +13,7 @@ from transforms.fields import FORMAT_TEXTS, MODE_LABELS
 from transforms.layouts import LAYOUTS
 from transforms.options import Declared, choice, count, flag, fraction, option, pairs, text
 
-MIXED = "mixed"
+MIXED, ALL = "mixed", "all"
 
 
 def split_name(value: Any) -> str:
@@ -51,7 +51,7 @@ class Recipe(Declared):
     feature: str | None = option(None, text, "NAME", "the feature of Ludwig metadata (default: the only one)")
     level: str | None = choice(None, LEVELS, "the level of a Ludwig feature (default: word)")
     input_format: str = choice(
-        None, [*FORMAT_TEXTS, MIXED], "which texts go with the translation (default: src-ref; ref for metricx23)"
+        None, [*FORMAT_TEXTS, MIXED, ALL], "which texts go with the translation (default: src-ref; ref for metricx23)"
     )
     mode: str = choice("inference", MODE_LABELS, "train needs score; eval also needs lp, segment_id and raw_score")
     max_len: int = option(None, count(1), "N", "the most ids in a row (default: the layout's own)")
@@ -72,15 +72,22 @@ class Recipe(Declared):
         defaults = {"tokenizer": layout.tokenizer, "max_len": layout.max_len, "input_format": layout.formats[0]}
         for name, default in defaults.items():
             object.__setattr__(self, name, getattr(self, name) or default)
-        if self.input_format not in (*layout.formats, MIXED):
-            raise ConfigError(f"layout {self.layout} takes --input-format {' or '.join(layout.formats)}, or mixed.")
+        if self.input_format == ALL and layout.default_holds_all_formats:
+            object.__setattr__(self, "input_format", layout.formats[0])
+        if self.input_format not in (*layout.formats, MIXED, ALL):
+            raise ConfigError(f"layout {self.layout} takes --input-format {', '.join(layout.formats)}, mixed or all.")
         if self.split_by and not self.split:
             raise ConfigError("--split-by needs --split, such as --split train=0.9,validation=0.1.")
 
     @property
     def formats(self) -> tuple[str, ...]:
         """The input formats that its rows can have."""
-        return LAYOUTS[self.layout].formats if self.input_format == MIXED else (self.input_format,)
+        return LAYOUTS[self.layout].formats if self.input_format in (MIXED, ALL) else (self.input_format,)
+
+    @property
+    def suffixes(self) -> dict[str, str]:
+        """With `all`, for each format but the default, what the names of its columns end in."""
+        return {name: f"_{name}" for name in self.formats[1:]} if self.input_format == ALL else {}
 
     @property
     def texts(self) -> tuple[str, ...]:

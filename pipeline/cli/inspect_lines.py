@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from pipeline.cli.common_lines import counted, labelled, left_out_lines, note_lines, tally, warning_lines
 from pipeline.cli.inspect_mark_lines import mark_lines
 from pipeline.display import percent, visible
-from pipeline.reading.inspection.found import Overview, Record, Rejects, WrittenRecord
+from pipeline.reading.inspection.found import Overview, Record, Rejects, Segment, WrittenRecord
 from transforms.errors import listing
 from transforms.fields import TEXTS
 from transforms.layouts import LAYOUTS
+from transforms.rows.other_formats import FORMAT_COLUMNS
 from transforms.rows.rejects import Example
 from transforms.rows.token_labels import LABEL_IDS
 
@@ -79,23 +80,32 @@ def _row_lines(found: WrittenRecord) -> Iterator[str]:
         told.add("spans")
     if marks and marks["tokens"] is not None:
         told.add(LABEL_IDS)
+    for input_format in found["other_formats"]:
+        told.update(f"{name}_{input_format}" for name in FORMAT_COLUMNS)
     for name, value in row.items():
         if name not in told:
             yield labelled(name, value)
     for segment in segments:
-        removed = f", {segment['removed']:,} more removed" if segment["removed"] else ""
-        yield f"{segment['name']}: {len(segment['ids']):,} ids{removed}"
-        if segment["text"] is not None:
-            yield labelled("text", segment["text"])
-        if segment["removed_text"]:
-            yield labelled("removed", segment["removed_text"])
-        yield labelled("ids", " ".join(map(str, segment["ids"])))
+        yield from _segment_lines(segment, segment["name"])
+    for input_format, own_segments in found["other_formats"].items():
+        for segment in own_segments:
+            yield from _segment_lines(segment, f"{segment['name']} in format {input_format}")
     if marks:
         yield from mark_lines(marks)
     if found["undecoded"]:
         yield f"note: the ids cannot be decoded: {found['undecoded']}"
     elif row["truncated"] and "hyp" not in row:
         yield "note: build with --keep-text to see the text that was removed."
+
+
+def _segment_lines(segment: Segment, heading: str) -> Iterator[str]:
+    removed = f", {segment['removed']:,} more removed" if segment["removed"] else ""
+    yield f"{heading}: {len(segment['ids']):,} ids{removed}"
+    if segment["text"] is not None:
+        yield labelled("text", segment["text"])
+    if segment["removed_text"]:
+        yield labelled("removed", segment["removed_text"])
+    yield labelled("ids", " ".join(map(str, segment["ids"])))
 
 
 def _origin(found: Record | Example) -> str:

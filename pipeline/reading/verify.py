@@ -62,17 +62,20 @@ def _misfit_column(batch: pa.RecordBatch, manifest: Manifest) -> str | None:
     """A column that should have a value for each of some ids, and does not."""
     recipe = Recipe.of(manifest["recipe"])
     if recipe.token_labels:
-        sizes = pc.list_value_length(batch[recipe.id_columns[0]])
-        if not pc.list_value_length(batch[LABEL_IDS]).equals(sizes):
-            return LABEL_IDS
+        for suffix in ("", *recipe.suffixes.values()):
+            sizes = pc.list_value_length(batch[recipe.id_columns[0] + suffix])
+            if not pc.list_value_length(batch[LABEL_IDS + suffix]).equals(sizes):
+                return LABEL_IDS + suffix
     if recipe.offsets:
         for input_format, segments in manifest["segments"].items():
-            rows = batch.select([HYP_OFFSETS, "segment_lengths"])
+            suffix = recipe.suffixes.get(input_format, "")
+            offsets, lengths = HYP_OFFSETS + suffix, f"segment_lengths{suffix}"
+            rows = batch.select([offsets, lengths])
             if recipe.input_format == MIXED:
                 rows = rows.filter(pc.equal(batch["input_format"], input_format))
-            sizes = pc.list_element(rows["segment_lengths"], segments.index("hyp"))
-            if not pc.list_value_length(rows[HYP_OFFSETS]).equals(sizes):
-                return HYP_OFFSETS
+            sizes = pc.list_element(rows[lengths], segments.index("hyp"))
+            if not pc.list_value_length(rows[offsets]).equals(sizes):
+                return offsets
     return None
 
 

@@ -58,6 +58,11 @@ class Layout(ABC):
     def formats(self) -> tuple[str, ...]:
         return tuple(self.segments)
 
+    @property
+    def default_holds_all_formats(self) -> bool:
+        """Whether `--input-format all` has nothing to add to a row of the default format."""
+        return len(self.formats) == 1
+
     def adapt_tokenizer(self, tokenizer: Tokenizer) -> Tokenizer:
         """The tokenizer as the metric's own code runs it."""
         return tokenizer

@@ -35,6 +35,10 @@ class SeparateLayout(Layout):
         find_ids = text_by_text(request.memo, segments, request.input_format)
         return Assembler(frame, find_ids, functools.partial(rule.cut, room), place)
 
+    @property
+    def default_holds_all_formats(self) -> bool:
+        return True
+
     def text_tokenizer(self, encoder: Encoder) -> Tokenize:
         return encoder.tokenize_verbatim
 

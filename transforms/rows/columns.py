@@ -13,6 +13,7 @@ from transforms.arrays.texts import PLAIN_TYPES, plain, readable
 from transforms.errors import ConfigError
 from transforms.fields import ALIASES, SCORES, TEXTS, candidates, fold, match_columns
 from transforms.recipe import MIXED, Recipe
+from transforms.rows.other_formats import FORMAT_COLUMNS, with_suffix
 from transforms.rows.spans import SPANS
 from transforms.rows.token_labels import HYP_OFFSETS, LABEL_IDS, LABELS, OFFSETS
 
@@ -46,6 +47,9 @@ def own_fields(recipe: Recipe) -> list[pa.Field]:
         types[HYP_OFFSETS] = OFFSETS
     if recipe.token_labels:
         types[LABEL_IDS] = LABELS
+    of_one_format = {name: kind for name, kind in types.items() if name in FORMAT_COLUMNS}
+    for suffix in recipe.suffixes.values():
+        types |= with_suffix(of_one_format, suffix)
     types |= {"origin_file": pa.string(), "origin_row": pa.int64()}
     types |= {name: pa.float64() for name in SCORES if name in recipe.labels}
     return [pa.field(name, kind) for name, kind in types.items()]

@@ -127,12 +127,16 @@ def measure(prepared: Prepared, recipe: Recipe, unknown_id: int | None) -> Stats
 def _segments(valid: pa.RecordBatch, recipe: Recipe) -> dict[str, dict[str, int]]:
     figures: dict[str, dict[str, int]] = {}
     for input_format in recipe.formats:
-        rows = valid.select(["full_lengths", "segment_lengths"])
+        suffix = recipe.suffixes.get(input_format, "")
+        rows = valid.select([f"full_lengths{suffix}", f"segment_lengths{suffix}"])
         if recipe.input_format == MIXED:
             rows = rows.filter(pc.equal(valid["input_format"], strings_of([input_format])[0]))
         texts = LAYOUTS[recipe.layout].segments[input_format]
-        removed = numpy_of(rows["full_lengths"].flatten()) - numpy_of(rows["segment_lengths"].flatten())
+        full, kept = rows.columns
+        removed = numpy_of(full.flatten()) - numpy_of(kept.flatten())
         for place, text in enumerate(texts):
+            if suffix and text in figures:  # With `all`, a text counts once: in the first format that has it.
+                continue
             lost = removed[place :: len(texts)]
             own = {"rows": len(lost), "truncated": int(np.count_nonzero(lost)), "removed": int(lost.sum())}
             add(figures, {text: own})

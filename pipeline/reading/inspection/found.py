@@ -79,6 +79,7 @@ class WrittenRecord(TypedDict):
     origin_file: str | None
     origin_row: int | None
     segments: list[Segment]
+    other_formats: dict[str, list[Segment]]  # With `all`, the segments of each format but the default.
     undecoded: str | None  # Why the segments have no text.
     marks: Marks | None  # If the dataset has spans.
     row: Row

@@ -22,7 +22,7 @@ from pipeline.reading.inspection.found import (
     WrittenRecord,
 )
 from pipeline.reading.inspection.marks import describe_marks
-from pipeline.reading.inspection.segments import describe_segments
+from pipeline.reading.inspection.segments import describe_other_formats, describe_segments
 from pipeline.reading.loader.shard import Shard, blaming_damage
 from pipeline.reading.loader.split import Split
 from pipeline.storage import absolute
@@ -168,6 +168,7 @@ def _written(build: Build, split: str, index: int, values: Row) -> WrittenRecord
         origin_file=values["origin_file"],
         origin_row=values["origin_row"],
         segments=described.segments,
+        other_formats=describe_other_formats(build.manifest, values),
         undecoded=described.undecoded,
         marks=describe_marks(build.manifest, values, described.segments, described.decoder),
         row=values,

@@ -14,6 +14,7 @@ from transforms.errors import TercetError
 from transforms.layouts import LAYOUTS
 from transforms.prepare import Preparer
 from transforms.recipe import MIXED, Recipe
+from transforms.rows.other_formats import row_in_format
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,20 @@ class Described:
 
 def describe_segments(manifest: Manifest, row: Mapping[str, Any]) -> Described:
     recipe = Recipe.of(manifest["recipe"])
+    return _describe(manifest, recipe, row, row["input_format"] if recipe.input_format == MIXED else recipe.formats[0])
+
+
+def describe_other_formats(manifest: Manifest, row: Mapping[str, Any]) -> dict[str, list[Segment]]:
+    """With `all`, the segments of each format but the default."""
+    recipe = Recipe.of(manifest["recipe"])
+    return {
+        input_format: _describe(manifest, recipe, row_in_format(row, suffix), input_format).segments
+        for input_format, suffix in recipe.suffixes.items()
+    }
+
+
+def _describe(manifest: Manifest, recipe: Recipe, row: Mapping[str, Any], input_format: str) -> Described:
     layout = LAYOUTS[recipe.layout]
-    input_format = row["input_format"] if recipe.input_format == MIXED else recipe.input_format
     names = manifest["segments"][input_format]
     parts = layout.split_row(row, input_format, RowShape.of(manifest).on_left)
     segments = [

@@ -10,10 +10,12 @@ import pyarrow as pa
 from pipeline.format.manifest import read_manifest
 from pipeline.format.workspace import Workspace
 from pipeline.reading.loader.batches import Batch, model_inputs
+from pipeline.reading.loader.comet_form import choose_form
 from pipeline.reading.loader.epoch import require_at_least
-from pipeline.reading.loader.padding import RowShape, locate_ids, tensor_maker
+from pipeline.reading.loader.formats import FormatColumns, stored_names, suffixed_inputs
+from pipeline.reading.loader.padding import RowShape, tensor_maker
 from pipeline.reading.loader.split import LazyRow, Split
-from pipeline.reading.loader.token_columns import TOKEN_VALUES, locate_tokens
+from pipeline.reading.loader.token_columns import TOKEN_VALUES
 from pipeline.storage import absolute
 from transforms.arrays.ragged import Ragged, offsets_of
 from transforms.errors import ConfigError
@@ -28,7 +30,7 @@ class Collator:
 
     `source` is the dataset's folder or URL, or one of its open splits. `labels=False` leaves the labels out.
     `labels="score"` or `"tokens"` chooses them, and leaves out `label_ids` and `hyp_offsets`, which no model of
-    transformers takes.
+    transformers takes. `form="comet"` adds `inputs`, for a model of unbabel-comet.
     """
 
     def __init__(
@@ -38,6 +40,7 @@ class Collator:
         labels: bool | str = True,
         pad_to_multiple_of: int = 1,
         tensors: str = "torch",
+        form: str | None = None,
     ) -> None:
         require_at_least(1, pad_to_multiple_of=pad_to_multiple_of)
         if not isinstance(source, str | os.PathLike | Split):
@@ -47,37 +50,40 @@ class Collator:
         else:
             self._shape = RowShape.of(read_manifest(Workspace(absolute(source))))
         self._labels = labels
-        self._left_out = _left_out(labels, self._shape)
+        suffixes = ("", *self._shape.suffixes)
+        self._left_out = {name + suffix for name in _left_out(labels, self._shape) for suffix in suffixes}
+        self._form = choose_form(form, self._shape)
         self._multiple = pad_to_multiple_of
         self._tensor = tensor_maker(tensors)
 
     def __call__(self, rows: Sequence[Any]) -> Batch:
         split = rows[0].split if isinstance(rows[0], LazyRow) else None
         if split is not None and all(isinstance(row, LazyRow) and row.split is split for row in rows):
-            batch = split.model_inputs(np.array([row.index for row in rows], np.int64), self._multiple)
+            batch = split.model_inputs(np.array([row.index for row in rows], np.int64), self._multiple, self._form)
         else:
             batch = self._from_values(rows)
         if self._labels == TOKENS:
             batch["labels"] = batch[LABEL_IDS]
-        return {name: self._tensor(values) for name, values in batch.items() if name not in self._left_out}
+        kept = {name: part for name, part in batch.items() if name not in self._left_out}
+        return {name: self._tensor(part) if isinstance(part, np.ndarray) else part for name, part in kept.items()}
 
     def _from_values(self, rows: Sequence[Mapping[str, Any]]) -> Batch:
         shape, first = self._shape, rows[0]
         score, tokens = self._score_in(first), self._tokens_in(first)
-        needed = dict.fromkeys([*shape.needed, *shape.needed_for(list(tokens))])
-        keys = {name: tokens.get(name, name) for name in needed}
-        for key in [*keys.values(), score]:
-            if key and key not in first:
-                raise ConfigError(
-                    f"the rows have no {key!r}. Trainer drops the columns that the model's forward lacks: "
-                    "give TrainingArguments(remove_unused_columns=False)."
-                )
-        table = pa.Table.from_arrays(
-            [_column(name, [row[key] for row in rows]) for name, key in keys.items()], list(keys)
-        )
-        scores = np.array([row[score] for row in rows], np.float32) if score else None
-        ids = locate_ids(table, shape)
-        return model_inputs(ids, locate_tokens(table, ids[0]), scores, np.arange(len(rows)), self._multiple)
+        formats = [self._located(rows, tokens, suffix) for suffix in ("", *shape.suffixes)]
+        scores = np.array(_values(rows, score), np.float32) if score else None
+        default, *others = formats
+        everything = np.arange(len(rows))
+        batch = model_inputs(default.ids, default.tokens, scores, everything, self._multiple)
+        batch |= suffixed_inputs(others, everything, self._multiple)
+        if self._form:
+            batch["inputs"] = self._form.inputs(formats, everything, self._multiple)
+        return batch
+
+    def _located(self, rows: Sequence[Mapping[str, Any]], tokens: Mapping[str, str], suffix: str) -> FormatColumns:
+        names = stored_names(self._shape, list(tokens), suffix)
+        arrays = [_column(name.removesuffix(suffix), _values(rows, tokens.get(name, name))) for name in names]
+        return FormatColumns.locate(pa.Table.from_arrays(arrays, names), self._shape, suffix)
 
     def _score_in(self, row: Mapping[str, Any]) -> str | None:
         if not self._labels or self._labels == TOKENS:
@@ -91,6 +97,8 @@ class Collator:
     def _tokens_in(self, row: Mapping[str, Any]) -> dict[str, str]:
         """The token columns to pad, each with its name in the row."""
         made, found = self._shape.token_columns, {}
+        if self._form:  # Its `inputs` are the same for every choice of labels.
+            found = {name: name for name in made}
         if LABEL_IDS in made and self._labels and self._labels != SCORE:
             renamed = (name for name in LABEL_NAMES if self._holds_token_labels(row, name))
             found[LABEL_IDS] = next(renamed, LABEL_IDS)
@@ -114,6 +122,15 @@ def _left_out(labels: bool | str, shape: RowShape) -> tuple[str, ...]:
     if labels == TOKENS and LABEL_IDS not in shape.token_columns:
         raise ConfigError(f"labels={TOKENS!r} needs a dataset that was built with --token-labels.")
     return LABEL_IDS, HYP_OFFSETS
+
+
+def _values(rows: Sequence[Mapping[str, Any]], key: str) -> list[Any]:
+    if key not in rows[0]:
+        raise ConfigError(
+            f"the rows have no {key!r}. Trainer drops the columns that the model's forward lacks: "
+            "give TrainingArguments(remove_unused_columns=False)."
+        )
+    return [row[key] for row in rows]
 
 
 def _column(name: str, rows: Sequence[Any]) -> pa.Array:

@@ -25,6 +25,9 @@ _MEMORY = np.zeros(1, np.int32)
 class RowShape:
     """What a dataset's manifest says about its rows."""
 
+    layout: str
+    input_format: str
+    suffixes: tuple[str, ...]  # With `all`, those of the columns of each format but the default.
     id_columns: tuple[str, ...]
     labels: tuple[str, ...]
     pad_id: int
@@ -42,6 +45,9 @@ class RowShape:
         (before_hyp,) = {layout.segments[name].index("hyp") for name in recipe.formats}
         is_made = {LABEL_IDS: recipe.token_labels, HYP_OFFSETS: recipe.offsets}
         return cls(
+            layout=recipe.layout,
+            input_format=recipe.input_format,
+            suffixes=tuple(recipe.suffixes.values()),
             id_columns=tuple(recipe.id_columns),
             labels=recipe.labels,
             pad_id=tokenizer["pad_id"] or 0,  # Any id will do for a tokenizer that has none, since the mask hides it.

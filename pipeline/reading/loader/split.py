@@ -14,7 +14,9 @@ import pyarrow as pa
 from pipeline.format.manifest import Manifest
 from pipeline.format.workspace import Workspace
 from pipeline.reading.loader.batches import Batch, Batches, model_inputs, picker
+from pipeline.reading.loader.comet_form import CometForm, choose_form
 from pipeline.reading.loader.epoch import Sampling, plan_epoch, require_at_least
+from pipeline.reading.loader.formats import FormatColumns, stored_names, suffixed_inputs
 from pipeline.reading.loader.padding import IdColumn, RowShape, joined, locate_ids, tensor_maker
 from pipeline.reading.loader.shard import Shard, blaming_damage, runs_holding
 from pipeline.reading.loader.token_columns import TokenColumn, locate_tokens
@@ -95,26 +97,30 @@ class Split:
         columns: Sequence[str] | None = None,
         pad_to_multiple_of: int = 1,
         tensors: str = "numpy",
+        form: str | None = None,
     ) -> Batches:
         """An epoch of dicts with `input_ids`, `attention_mask`, `index`, and any `labels`, `label_ids`, `hyp_offsets`.
 
         A batch has at most `batch_size` rows and `max_tokens` ids, counting padding. Rows are shuffled if there is a
         `seed`, and differently in each `epoch`. All `world_size` ranks get equally many batches. `start` skips that
         many, to resume. `columns` are added to each batch (default: the labels that the build's mode needs).
+        `form="comet"` adds `inputs`, for the `predict_step` of a model of unbabel-comet.
         """
         sampling = Sampling(batch_size, max_tokens, seed, epoch, group_by_length, rank, world_size)
         require_at_least(0, start=start)
         require_at_least(1, pad_to_multiple_of=pad_to_multiple_of)
         tensor = tensor_maker(tensors)
+        model_form = choose_form(form, self.shape)
         chosen = self.to_table(self.shape.labels if columns is None else columns)
         pickers = {name: picker(chosen[name]) for name in chosen.column_names}
 
         def gather(rows: np.ndarray) -> Batch:
             with blaming_damage(self.shards):
                 others = {name: pick(rows) for name, pick in pickers.items()}
-            return others | self.model_inputs(rows, pad_to_multiple_of) | {"index": rows.copy()}
+            return others | self.model_inputs(rows, pad_to_multiple_of, model_form) | {"index": rows.copy()}
 
-        widths = np.stack([column.widths(int(pad_to_multiple_of)) for column in self._ids], axis=1)
+        id_columns = self._ids + [column for other in self._other_formats for column in other.ids]
+        widths = np.stack([column.widths(int(pad_to_multiple_of)) for column in id_columns], axis=1)
         return Batches(plan_epoch(widths, sampling), gather, tensor, world_size > 1, start)
 
     def export_scores(
@@ -134,8 +140,13 @@ class Split:
         workspace, path = Workspace(self.url), os.fspath(path)
         return export_scores(workspace, self.manifest, self.name, self.shards, scores, to, path, name, lower_is_better)
 
-    def model_inputs(self, rows: np.ndarray, multiple: int) -> Batch:
-        return model_inputs(self._ids, self._tokens, self._labels, rows, multiple)
+    def model_inputs(self, rows: np.ndarray, multiple: int, form: CometForm | None = None) -> Batch:
+        batch = model_inputs(self._ids, self._tokens, self._labels, rows, multiple)
+        batch |= suffixed_inputs(self._other_formats, rows, multiple)
+        if form:
+            formats = [FormatColumns("", self._ids, self._tokens), *self._other_formats]
+            batch["inputs"] = form.inputs(formats, rows, multiple)
+        return batch
 
     @functools.cached_property
     def _first_rows(self) -> list[int]:
@@ -152,6 +163,15 @@ class Split:
             return []
         with blaming_damage(self.shards):
             return locate_tokens(self.to_table(self.shape.needed_for(self.shape.token_columns)), self._ids[0])
+
+    @functools.cached_property
+    def _other_formats(self) -> list[FormatColumns]:
+        shape = self.shape
+        with blaming_damage(self.shards):
+            return [
+                FormatColumns.locate(self.to_table(stored_names(shape, shape.token_columns, suffix)), shape, suffix)
+                for suffix in shape.suffixes
+            ]
 
     @functools.cached_property
     def _labels(self) -> np.ndarray | None:
