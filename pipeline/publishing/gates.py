@@ -23,6 +23,10 @@ def failures(manifest: Manifest, previous: Manifest | None, settings: Settings) 
         found = _over_reject_rate(manifest, settings.max_reject_rate)
     found += _over_rate("truncated", "rows were", counts["truncated"], written, settings.max_truncated_rate)
     found += _over_rate("unknown", "ids are", totals["unknown"], totals["tokens"], settings.max_unknown_rate)
+    if totals.get("spans") and not totals["labelling_spans"]:
+        found.append(
+            f"none of the {totals['spans']:,} spans is minor, major or critical, so no token would be labelled"
+        )
     if previous:
         found += _shrinking(manifest, previous, settings.max_shrink)
     return found

@@ -13,7 +13,7 @@ from pipeline.format.shards import OUTPUT_TYPES, Draft
 from pipeline.format.workspace import REJECTS, short
 from pipeline.planning.job import Job
 from pipeline.planning.plan import Outline, each_once
-from pipeline.publishing.warnings import empty_split_warnings, misalignment_warnings
+from pipeline.publishing.warnings import empty_split_warnings, misalignment_warnings, severity_warnings
 from pipeline.storage import Entry
 from pipeline.workers import overlap
 from pipeline.workers.shard_writer import Staged, StagedUnit
@@ -79,7 +79,7 @@ def make_manifest(job: Job, results: Results, places: Mapping[str, Entry]) -> Ma
         examples=examples,
         overlap=overlap.count(results.files, places, job.workspace.is_remote),
     )
-    manifest["warnings"] += empty_split_warnings(manifest)
+    manifest["warnings"] += empty_split_warnings(manifest) + severity_warnings(manifest)
     if ratings := results.outline.ratings:
         manifest["ratings"] = ratings
         manifest["notes"] = [*manifest["notes"], *ratings["notes"]]

@@ -31,6 +31,13 @@ def _misaligned(pairs: Alignment) -> list[str]:
     return suspects
 
 
+def severity_warnings(manifest: Manifest) -> list[str]:
+    totals = manifest["stats"].get("totals", {})
+    if others := totals.get("spans", 0) - totals.get("labelling_spans", 0):
+        return [f"{others:,} of {totals['spans']:,} spans are not minor, major or critical, and so label no token."]
+    return []
+
+
 def empty_split_warnings(manifest: Manifest) -> list[str]:
     shares = manifest["recipe"]["split"]
     empty = [name for name, split in manifest["splits"].items() if not split["rows"] and shares.get(name) != 0]

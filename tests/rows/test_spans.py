@@ -12,7 +12,7 @@ import pytest
 from pipeline import build, open_dataset
 from pipeline.beam import ReadShards, WriteDataset
 from tests.support import read_rejects, read_split, write_parquet
-from transforms import ConfigError
+from transforms import ConfigError, GateError
 from transforms.beam import PrepareTriples
 from transforms.rows.spans import SPANS
 
@@ -132,3 +132,12 @@ def test_verify_finds_a_column_that_does_not_fit_its_ids(tmp_path, tercet, colum
     through_beam(beam.Create([pa.RecordBatch.from_pylist([TEXTS | {"spans": [span()]}])]), tmp_path / "out", shortened)
     done = tercet("verify", tmp_path / "out")
     assert done.status and f"{column} does not fit its ids" in done.err
+
+
+def test_severities_that_label_nothing_are_not_published_in_silence(tmp_path):
+    rows = [TEXTS | {"spans": [span(severity="high", rater=7)]}, TEXTS | {"spans": [span(rater=12)]}]
+    with pytest.raises(GateError, match="none of the 1 spans"):
+        build(write(tmp_path / "a.jsonl", rows[:1]), tmp_path / "out", token_labels=True)
+    summary = build(write(tmp_path / "a.jsonl", rows), tmp_path / "out", token_labels=True)
+    assert "1 of 2 spans" in summary["warnings"][0]
+    assert [spans[0]["rater"] for spans in read_split(tmp_path / "out")["spans"].to_pylist()] == ["7", "12"]

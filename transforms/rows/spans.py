@@ -13,6 +13,7 @@ POSITIONS, DETAILS = ("start", "end"), ("severity", "category", "rater")
 # Positions count code points, `end` is exclusive, and the severity is in lower case.
 SPANS = pa.list_(pa.struct(dict.fromkeys(POSITIONS, pa.int32()) | dict.fromkeys(DETAILS, pa.string())))
 _AS_JSON = pa.list_(pa.struct(dict.fromkeys(POSITIONS, pa.float64()) | dict.fromkeys(DETAILS, pa.string())))
+_NUMBERED_RATER = r'("rater"\s*:\s*)(\d+)'  # Arrow reads no JSON number as text.
 _LARGEST_POSITION = 2**31 - 1
 
 
@@ -24,7 +25,8 @@ def parse_spans(column: pa.Array) -> tuple[pa.ListArray, np.ndarray]:
     column = plain(column)
     is_wrong = np.zeros(len(column), bool)
     if column.type in PLAIN_TYPES and column.null_count < len(column):
-        column, is_wrong = parse_json_cells(column, _AS_JSON)
+        quoted = pc.replace_substring_regex(column.cast(pa.large_binary()), _NUMBERED_RATER, r'\1"\2"')
+        column, is_wrong = parse_json_cells(quoted, _AS_JSON)
     present = numpy_of(column.is_valid())
     if not (pa.types.is_list(column.type) or pa.types.is_large_list(column.type)):
         return pa.nulls(len(column), SPANS), is_wrong | present

@@ -12,6 +12,7 @@ from transforms.layouts import LAYOUTS
 from transforms.recipe import MIXED, Recipe
 from transforms.rows.alignment import moments
 from transforms.rows.prepared import Prepared
+from transforms.rows.token_labels import severity_levels
 
 
 class Counts(TypedDict):
@@ -30,7 +31,7 @@ Alignment = dict[str, dict[str, dict[str, int]]]  # By language pair and system,
 class Stats(TypedDict, total=False):
     counts: Counts
     reasons: dict[str, int]  # Rejects by reason.
-    totals: dict[str, int]  # tokens, unknown (tokens), empty_hyp
+    totals: dict[str, int]  # tokens, unknown (tokens), empty_hyp; with token labels, spans and labelling_spans
     lengths: dict[str, int]  # Rows by the first length of their bin.
     scores: dict[str, int]  # Rows by score, cut to seven binary digits.
     segments: dict[str, dict[str, int]]  # By text: rows, truncated (rows), removed (ids)
@@ -102,6 +103,9 @@ def describe(valid: pa.RecordBatch, recipe: Recipe, unknown_id: int | None, grou
         "scores": _score_bins(numpy_of(valid["score"])) if "score" in recipe.labels else {},
         "segments": _segments(valid, recipe),
     }
+    if recipe.token_labels:
+        levels = severity_levels(valid["spans"].flatten())
+        stats["totals"] |= {"spans": len(levels), "labelling_spans": int(np.count_nonzero(levels))}
     weights = {"written": None, "truncated": numpy_of(valid["truncated"]), "tokens": lengths, "unknown": unknown}
     for (pair, _), figures in _sums(groups or _groups(valid), weights):
         add(stats, {"pairs": {pair: figures}})

@@ -20,6 +20,12 @@ def offsets_array(positions: Ragged) -> pa.Array:
     return pa.ListArray.from_arrays(bounds, pairs)
 
 
+def severity_levels(spans: pa.StructArray) -> np.ndarray:
+    """The label that each span gives its tokens."""
+    ranks = pc.index_in(spans.field("severity"), strings_of(SEVERITIES))
+    return np.where(numpy_of(ranks.is_valid()), numpy_of(ranks) + 1, 0).astype(np.int8)
+
+
 def label_ids(spans: pa.ListArray, positions: Ragged, ids: Ragged, ids_before: np.ndarray) -> Ragged:
     """A label for each of `ids`. In each row, the ids that have `positions` follow `ids_before` others.
 
@@ -27,8 +33,7 @@ def label_ids(spans: pa.ListArray, positions: Ragged, ids: Ragged, ids_before: n
     """
     items = spans.values
     starts, ends = numpy_of(items.field("start")), numpy_of(items.field("end"))
-    ranks = pc.index_in(items.field("severity"), strings_of(SEVERITIES))
-    levels = np.where(numpy_of(ranks.is_valid()), numpy_of(ranks) + 1, 0).astype(np.int8)
+    levels = severity_levels(items)
     span_offsets = numpy_of(spans.offsets).astype(np.int64)
     labels = Ragged(np.full(len(ids.flat), OUTSIDE, np.int8), ids.offsets - ids.offsets[0])
     scratch = np.empty(2 * int(ends.max(initial=0)), np.int32)
