@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import csv
 from transformers import AutoTokenizer
 
 KEYS, TEXTS, MAX_LEN = ["lp", "system", "segment_id"], ["hyp", "src", "ref"], 512
@@ -27,7 +28,7 @@ def scored(ratings: pd.DataFrame) -> pd.DataFrame:
 
 def from_mqm(path: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The rows, and their errors."""
-    records = pd.read_csv(path, sep="\t", engine="pyarrow", quotechar=False, keep_default_na=False)
+    records = csv.read_csv(path, parse_options=csv.ParseOptions(delimiter="\t", quote_char=False)).to_pandas()
     records["score"] = -records["severity"].map(WEIGHTS)
     records["row"] = records.groupby(KEYS, sort=False).ngroup()
     rows = records.drop_duplicates("row")[KEYS + TEXTS]

@@ -13,6 +13,7 @@ from benchmarks.corpora import derived
 from benchmarks.harness import ROOT, Bench, Row
 
 KEYS, OPTIONS = ["lp", "system", "segment_id"], ["--mode", "train", "--standardize", "rater"]
+LABELS = ["--token-labels", "--engine", "transformers"]  # The engines differ in which token a space belongs to.
 
 
 @derived
@@ -49,11 +50,11 @@ def score_table(bench: Bench, folder: Path, corpus: str, raters: int) -> None:
 
 
 def run(bench: Bench) -> Iterator[Row]:
-    bench.build(ROOT / "examples/ratings/mqm.tsv", "--reference", "human", "--token-labels")()  # Fills the cache.
+    bench.build(ROOT / "examples/ratings/mqm.tsv", "--reference", "human", *LABELS)()  # Fills the cache.
     mqm, scores = mqm_files(bench), score_table(bench, "wmt22", 3) / "ratings.csv"
     cases = {
         "MQM files": ([mqm], ["mqm", mqm]),
-        "MQM files, `--token-labels`": ([mqm, "--token-labels"], ["mqm", mqm, "labels"]),
+        "MQM files, `--token-labels`": ([mqm, *LABELS], ["mqm", mqm, "labels"]),
         "`--ratings`": ([bench.wmt22, "--ratings", scores], ["table", bench.wmt22, scores]),
     }
     theirs = bench.work / "pandas.arrow"
