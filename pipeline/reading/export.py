@@ -53,11 +53,12 @@ TARGETS = {
 def export(out: str, to: str, path: str, split_name: str | None = None) -> int:
     """Returns the number of rows. The file appears only when it is whole."""
     workspace = Workspace(absolute(out))
-    if "hyp" not in read_manifest(workspace)["columns"]:
+    manifest = read_manifest(workspace)
+    if "hyp" not in manifest["columns"]:
         raise ConfigError(f"{out} holds ids but no text. Run its build again with --keep-text, then export it.")
     split, target = open_one_split(out, split_name), TARGETS[to]
     batches = (_renamed(batch, target) for batch in _batches(split))
-    write_whole(destination(path, workspace, split.manifest), lambda file: target.write(batches, len(split), file))
+    write_whole(destination(path, workspace, manifest), lambda file: target.write(batches, len(split), file))
     return len(split)
 
 

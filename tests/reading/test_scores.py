@@ -154,6 +154,9 @@ def test_refusals(tmp_path):
     for given, to, path, message in cases:
         with pytest.raises(ConfigError, match=message):
             split.export_scores(given, to, path)
+    scored(tmp_path / "in", tmp_path / "out", max_len=100)
+    with pytest.raises(ConfigError, match="rebuilt since"):
+        split.export_scores(scores, "segments", target)
     split, scores = scored(tmp_path / "in", tmp_path / "deduped", dedupe=True)
     with pytest.raises(ConfigError, match="--dedupe"):
         split.export_scores(scores, "segments", target)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from pipeline.format.manifest import Manifest
+from pipeline.format.manifest import Manifest, read_manifest
 from pipeline.format.workspace import Workspace
 from pipeline.reading.loader.batches import Batch, Batches, model_inputs, picker
 from pipeline.reading.loader.comet_form import CometForm, choose_form
@@ -31,7 +31,7 @@ class Split:
     shape: RowShape
     shards: tuple[Shard, ...]
     url: str  # The dataset's.
-    manifest: Manifest
+    checksum: str  # Its manifest's.
 
     @classmethod
     def of(cls, workspace: Workspace, manifest: Manifest, name: str) -> "Split":
@@ -39,10 +39,10 @@ class Split:
         if name not in manifest["splits"]:
             raise ConfigError(f"{workspace.url} has no split {name!r}. {suggestion(name, manifest['splits'])}")
         shards = tuple(Shard.of(workspace, file, manifest["columns"]) for file in manifest["splits"][name]["shards"])
-        return cls(name, list(manifest["columns"]), RowShape.of(manifest), shards, workspace.url, manifest)
+        return cls(name, list(manifest["columns"]), RowShape.of(manifest), shards, workspace.url, manifest["checksum"])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Split, (self.name, self.column_names, self.shape, self.shards, self.url, self.manifest)
+        return Split, (self.name, self.column_names, self.shape, self.shards, self.url, self.checksum)
 
     def __repr__(self) -> str:
         return f"<Split {self.name!r}: {len(self):,} rows of {', '.join(self.column_names)}>"
@@ -138,7 +138,10 @@ class Split:
         array with `scores[batch["index"]] = ...`.
         """
         workspace, path = Workspace(self.url), os.fspath(path)
-        return export_scores(workspace, self.manifest, self.name, self.shards, scores, to, path, name, lower_is_better)
+        manifest = read_manifest(workspace)
+        if manifest["checksum"] != self.checksum:
+            raise ConfigError(f"{self.url} has been rebuilt since it was opened, so the scores may not fit its rows.")
+        return export_scores(workspace, manifest, self.name, self.shards, scores, to, path, name, lower_is_better)
 
     def model_inputs(self, rows: np.ndarray, multiple: int, form: CometForm | None = None) -> Batch:
         batch = model_inputs(self._ids, self._tokens, self._labels, rows, multiple)
