@@ -53,7 +53,7 @@ test_lowest() {
   cd "$root"
   if [ $# -eq 0 ]; then
     set -- tests/test_versions.py tests/test_reference.py tests/encoders tests/layouts tests/format/test_released.py \
-      tests/builds/test_build.py
+      tests/builds/test_build.py tests/metrics
   fi
   TERCET_TEST_LOWEST=1 run_tests .venv-lowest "$@"
 }

@@ -20,6 +20,7 @@ SUITES = (
     "rebuilds",
     "scaling",
     "loader",
+    "scoring",
     "parity",
 )
 HEADING = "| what | tercet | beside | its time | ratio | target |\n|---|---|---|---|---|---|"
