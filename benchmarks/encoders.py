@@ -14,14 +14,14 @@ import pyarrow as pa
 import sentencepiece
 
 from benchmarks import corpora
-from benchmarks.harness import T5, XLMR, Bench, Row, Timing, call
+from benchmarks.harness import BERT, T5, XLMR, Bench, Row, Timing, call
 from transforms import SentencePieceEncoder, SentencePieceOptions, load_encoder
 from transforms.arrays.ragged import Ragged
 from transforms.arrays.texts import text_chunks
 from transforms.encoders.loading import find_tokenizer
 from transforms.rows.token_labels import offsets_array
 
-BERT, GPT2 = "google-bert/bert-base-multilingual-cased", "openai-community/gpt2"
+GPT2 = "openai-community/gpt2"
 
 
 def model_file(name: str) -> Path:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 XLMR, T5 = "FacebookAI/xlm-roberta-base", "google-t5/t5-small"
+BERT = "google-bert/bert-base-multilingual-cased"
 
 
 @dataclass(frozen=True)

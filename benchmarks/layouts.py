@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from benchmarks import corpora
-from benchmarks.harness import T5, Bench, Row
+from benchmarks.harness import BERT, T5, Bench, Row
 
 
 def run(bench: Bench) -> Iterator[Row]:
@@ -12,6 +12,7 @@ def run(bench: Bench) -> Iterator[Row]:
         "`separate`": (["--layout", "separate"], 2),
         "`metricx23` with T5": (["--layout", "metricx23", "--tokenizer", T5], None),
         "`metricx24` with T5": (["--layout", "metricx24", "--tokenizer", T5], 3),
+        "`bleurt` with multilingual BERT": (["--layout", "bleurt", "--tokenizer", BERT], None),
         "`mixed`": (["--input-format", "mixed"], None),
         "`unite` with Ludwig metadata": (["--tokenizer", corpora.ludwig(bench) / "metadata.json"], None),
     }

@@ -11,11 +11,14 @@ import numpy as np
 from transforms.arrays.ragged import Ragged
 from transforms.arrays.texts import plain
 from transforms.encoders.base import Encoder
+from transforms.errors import ConfigError
 from transforms.fields import ALIASES, SCORES
+from transforms.layouts import LAYOUTS
 from transforms.prepare import Preparer
 from transforms.recipe import MIXED, Recipe
 from transforms.rows.python_values import column_of
 from transforms.rows.token_labels import HYP_OFFSETS, OUTSIDE
+from transforms.rows.token_types import TOKEN_TYPE_IDS, token_type_ids
 from transforms.rows.validate import check
 
 
@@ -24,7 +27,7 @@ class Preprocessor:
 
     `pad_token_id` replaces the tokenizer's own. `eos_token_id` replaces the marker that opens the second and third
     segments, as it does upstream. Other keywords are those of a build: `truncation`, `engine`, `feature`, `level`,
-    `offsets`, `token_labels`.
+    `special_tokens`, `offsets`, `token_labels`.
     """
 
     def __init__(
@@ -41,6 +44,7 @@ class Preprocessor:
         engine: str | None = None,
         feature: str | None = None,
         level: str | None = None,
+        special_tokens: str | None = None,
         offsets: bool = False,
         token_labels: bool = False,
     ) -> None:
@@ -54,11 +58,14 @@ class Preprocessor:
             "engine": engine,
             "feature": feature,
             "level": level,
+            "special_tokens": special_tokens,
             "offsets": offsets,
             "token_labels": token_labels,
         }
         self.recipe = Recipe.of(options)
         if isinstance(tokenizer, Encoder):
+            if special_tokens and (special_tokens == "ids") != tokenizer.reads_special_tokens:
+                raise ConfigError(f"give special_tokens={special_tokens!r} to load_encoder, which made this encoder.")
             self.encoder = tokenizer
         else:
             found = self.recipe.find_tokenizer()
@@ -98,9 +105,13 @@ class Preprocessor:
             rows, (reasons, _, messages) = checked.verdicts.rejects()
             raise ValueError(f"row {rows[0]} is rejected as {reasons[0]}: {messages[0]}")
         result: dict[str, Any] = {}
+        separator = LAYOUTS[recipe.layout].token_type_separator(self.encoder.token_type_separator)
         for suffix, own_groups in preparer.by_suffix(groups).items():
             for name, ids in preparer.ids(own_groups).items():
-                result[name + suffix] = self._padded(ids)
+                result[name + suffix] = padded = self._padded(ids)
+                if separator is not None:
+                    mask = np.arange(padded.shape[1]) < ids.lengths[:, None]
+                    result[TOKEN_TYPE_IDS + suffix] = token_type_ids(padded, mask, separator)
             for name, tokens in preparer.token_columns(checked, own_groups).items():
                 result[name + suffix] = _padded_offsets(tokens) if name == HYP_OFFSETS else _matrix(tokens, OUTSIDE)
         for name in recipe.labels:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from transforms.encoders.loading import ENGINES, Tokenizer, find_tokenizer
+from transforms.encoders.loading import ENGINES, SPECIAL_TOKENS, Tokenizer, find_tokenizer
 from transforms.encoders.ludwig_metadata import LEVELS
 from transforms.errors import ConfigError
 from transforms.fields import FORMAT_TEXTS, MODE_LABELS
@@ -50,8 +50,13 @@ class Recipe(Declared):
     engine: str | None = choice(None, ENGINES, "whose ids to give, where a model ships both (default: the layout's)")
     feature: str | None = option(None, text, "NAME", "the feature of Ludwig metadata (default: the only one)")
     level: str | None = choice(None, LEVELS, "the level of a Ludwig feature (default: word)")
+    special_tokens: str | None = choice(
+        None, SPECIAL_TOKENS, "read a typed </s> and the like as that token, or as text (default: text)"
+    )
     input_format: str = choice(
-        None, [*FORMAT_TEXTS, MIXED, ALL], "which texts go with the translation (default: src-ref; ref for metricx23)"
+        None,
+        [*FORMAT_TEXTS, MIXED, ALL],
+        "which texts go with the translation (default: src-ref; ref for metricx23, bleurt)",
     )
     mode: str = choice("inference", MODE_LABELS, "train needs score; eval also needs lp, segment_id and raw_score")
     max_len: int = option(None, count(1), "N", "the most ids in a row (default: the layout's own)")
@@ -75,7 +80,10 @@ class Recipe(Declared):
         if self.input_format == ALL and layout.default_holds_all_formats:
             object.__setattr__(self, "input_format", layout.formats[0])
         if self.input_format not in (*layout.formats, MIXED, ALL):
-            raise ConfigError(f"layout {self.layout} takes --input-format {', '.join(layout.formats)}, mixed or all.")
+            others = ", mixed or all" if len(layout.formats) > 1 else " only"
+            raise ConfigError(f"layout {self.layout} takes --input-format {', '.join(layout.formats)}{others}.")
+        if self.input_format == MIXED and len(layout.formats) == 1:
+            raise ConfigError(f"layout {self.layout} has only one input format, so it takes no --input-format mixed.")
         if self.split_by and not self.split:
             raise ConfigError("--split-by needs --split, such as --split train=0.9,validation=0.1.")
 
@@ -113,7 +121,7 @@ class Recipe(Declared):
         found = find_tokenizer(
             self.tokenizer, self.engine, self.feature, self.level, for_model=True, preferred_engine=layout.engine
         )
-        return layout.adapt_tokenizer(found)
+        return layout.adapt_tokenizer(found.with_special_tokens(self.special_tokens))
 
     def to_dict(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.names()}

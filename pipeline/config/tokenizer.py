@@ -38,7 +38,7 @@ def find_for(recipe: Recipe) -> Tokenizer:
 
 def describe(tokenizer: Tokenizer, encoder: Encoder) -> TokenizerEntry:
     name, fixed = tokenizer.name, encoder.fixed_rows
-    return {
+    entry: TokenizerEntry = {
         "name": name,
         "location": absolute(name) if os.path.exists(os.path.expanduser(name)) else name,
         "hash": tokenizer.key,
@@ -47,6 +47,9 @@ def describe(tokenizer: Tokenizer, encoder: Encoder) -> TokenizerEntry:
         "unknown_id": encoder.unknown_id,
         "fixed_rows": {"width": fixed.width, "on_left": fixed.on_left} if fixed else None,
     }
+    if encoder.token_type_separator is not None:
+        entry["token_type_separator"] = encoder.token_type_separator
+    return entry
 
 
 def encoder_of(manifest: Manifest) -> Encoder:

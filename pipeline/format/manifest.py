@@ -42,6 +42,7 @@ class TokenizerEntry(TypedDict):
     pad_id: int | None
     unknown_id: int | None
     fixed_rows: FixedRowsEntry | None
+    token_type_separator: NotRequired[int]  # Only if its model takes token types.
 
 
 class InputDescription(TypedDict):
@@ -65,6 +66,7 @@ class InputDescription(TypedDict):
 class InputEntry(InputDescription):
     counts: Counts
     reasons: dict[str, int]
+    with_special_tokens: NotRequired[int]  # As in `Stats`.
 
 
 class SkippedEntry(TypedDict):

@@ -17,6 +17,8 @@ def failures(manifest: Manifest, previous: Manifest | None, settings: Settings) 
     if not written:
         reason = _main_reason(manifest["reasons"], manifest)
         return [f"no valid row was found among the {counts['read']:,} read{reason}"]
+    if found := _of_special_tokens(manifest):
+        return found
     if written < settings.min_rows:
         found = [f"{written:,} rows were written, fewer than --min-rows {settings.min_rows}"]
     else:
@@ -30,6 +32,19 @@ def failures(manifest: Manifest, previous: Manifest | None, settings: Settings) 
     if previous:
         found += _shrinking(manifest, previous, settings.max_shrink)
     return found
+
+
+def _of_special_tokens(manifest: Manifest) -> list[str]:
+    """A stray `</s>` is text, but one in most rows was more likely put there as a separator."""
+    names = [
+        one["name"] for one in manifest["inputs"] if 2 * one.get("with_special_tokens", 0) > one["counts"]["written"]
+    ]
+    if not names:
+        return []
+    return [
+        f"most rows of {listing(names)} hold a special token of the tokenizer, such as its separator: give "
+        "--special-tokens ids to read it as that token, as document-level COMET does, or --special-tokens text"
+    ]
 
 
 def _over_rate(name: str, subject: str, part: int, whole: int, limit: float | None) -> list[str]:

@@ -71,10 +71,7 @@ def make_manifest(job: Job, results: Results, places: Mapping[str, Entry]) -> Ma
         splits={name: _split_entry(results.files, name, job.settings.output_type) for name in results.outline.splits},
         rejects=_file_entries(results.files, REJECTS, "parquet"),
         warnings=misalignment_warnings(alignments),
-        inputs=[
-            InputEntry(**description, counts=figures["counts"], reasons=figures.get("reasons", {}))
-            for description, figures in inputs
-        ],
+        inputs=[_input_entry(description, figures) for description, figures in inputs],
         stats=total,
         examples=examples,
         overlap=overlap.count(results.files, places, job.workspace.is_remote),
@@ -133,6 +130,13 @@ def _by_input(units: Sequence[StagedUnit]) -> tuple[list[tuple[InputDescription,
         for reason, found in one.outcome["examples"].items():
             examples[reason] = (examples.get(reason, []) + found)[:EXAMPLES]
     return list(inputs.values()), examples
+
+
+def _input_entry(description: InputDescription, figures: Stats) -> InputEntry:
+    entry = InputEntry(**description, counts=figures["counts"], reasons=figures.get("reasons", {}))
+    if "with_special_tokens" in figures:
+        entry["with_special_tokens"] = figures["with_special_tokens"]
+    return entry
 
 
 def _split_entry(files: Sequence[StagedFile], split: str, extension: str) -> SplitEntry:

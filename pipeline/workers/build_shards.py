@@ -62,6 +62,7 @@ class _Shards(UnitStream):
             by_folder[REJECTS] = prepared.rejects
         text_hashes = overlap.records(prepared, splits) if len(self.outline.splits) > 1 else []
         figures = statistics.measure(prepared, preparer.recipe, preparer.encoder.unknown_id)
+        figures |= statistics.count_special_tokens(prepared, preparer.recipe, preparer.encoder.tokens_kept_as_text)
         if batch.dropped:
             statistics.add(figures["counts"], {**batch.dropped, "read": sum(batch.dropped.values())})
         return batch.piece, Rows(by_folder, figures, text_hashes)

@@ -19,6 +19,7 @@ from transforms.layouts import LAYOUTS, truncation
 
 encoder_for = functools.cache(load_encoder)
 auto = functools.cache(AutoTokenizer.from_pretrained)
+FOR_ANY_TEMPLATE = [name for name in LAYOUTS if name != "bleurt"]
 ROW = {"hyp": "Regen fällt.", "src": "Rain falls on us.", "ref": "Es regnet."}
 
 
@@ -69,7 +70,7 @@ def test_lengths_that_overflow_upstream():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("layout", FOR_ANY_TEMPLATE)
 @pytest.mark.parametrize("rule", ["layout", "balanced"])
 @given(counts=st.tuples(st.integers(0, 60), st.integers(1, 60), st.integers(1, 60)), max_len=st.integers(16, 70))
 def test_no_row_exceeds_max_len(layout, rule, counts, max_len):
@@ -114,7 +115,7 @@ def test_metricx_is_tokenized_as_one_string(name, layout, input_format, pattern)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("layout", FOR_ANY_TEMPLATE)
 @pytest.mark.parametrize(
     ("name", "engine"),
     [(XLMR, "sentencepiece"), (XLMR, "transformers"), (T5, "sentencepiece"), (T5, "transformers"), (BERT, None)],

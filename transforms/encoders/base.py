@@ -66,10 +66,13 @@ class Encoder(ABC):
     locate: Locate | None = None  # For the ids of `tokenize`. None if the tokenizer has no offsets.
     splits_at_spaces = False  # Whether the ids of "A B" are always those of "A" followed by those of " B".
     trailing_space_id: int | None = None  # The exception: the id that a space adds at the very end of a text.
+    reads_special_tokens = False  # Whether a typed `</s>` and the like is that token.
+    tokens_kept_as_text: tuple[str, ...] = ()  # Those that `--special-tokens ids` would read.
+    token_type_separator: int | None = None  # If its model takes token types, the id after which they are 1.
 
     @abstractmethod
     def tokenize(self, texts: Ragged) -> Ragged:
-        """The ids of valid UTF-8 texts, without markers. No text can forge a marker."""
+        """The ids of valid UTF-8 texts, without markers. No text can forge one, unless `reads_special_tokens`."""
 
     def tokenize_verbatim(self, texts: Ragged) -> Ragged:
         """The ids that `encode` puts between its markers, where those differ from `tokenize`."""

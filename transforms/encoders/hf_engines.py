@@ -1,4 +1,4 @@
-"""The two ways to run the transformers engine: the ids of `AutoTokenizer`, except that text cannot forge a marker."""
+"""The two ways to run the transformers engine: the ids of `AutoTokenizer`, less any that the model bars from text."""
 
 import functools
 import json
@@ -24,6 +24,7 @@ from transforms.encoders.unigram_tables import (
     normalization_rules,
     prepare_tables,
 )
+from transforms.encoders.whole_tokens import around_tokens, locate_around_tokens, unless_holding
 from transforms.errors import ConfigError
 from transforms.lazy import once
 
@@ -40,9 +41,17 @@ class TokenizersEngine:
         if tables:
             self.tokenize = fast = FastUnigram(tables, self._library)
             self.locate = functools.partial(fast.locate, self._library_positions)
+            if model.reads_special_tokens:
+                self._cut_at_special_tokens(model)
         else:
             self._backend()  # So that a damaged file is refused now.
             self.tokenize = word_by_word(self._library) if self.splits_at_spaces else self._library
+
+    def _cut_at_special_tokens(self, model: HfModel) -> None:
+        """The library cuts a text at its tokens before all else, and the kernel's models treat each part alike."""
+        plain, others = cached_for_encoder("whole", model.key, lambda: _whole_tokens(model))
+        self.tokenize = unless_holding(others, around_tokens(plain, self.tokenize), self._library)
+        self.locate = unless_holding(others, locate_around_tokens(plain, self.locate), self._library_positions)
 
     def _library(self, texts: Ragged) -> Ragged:
         strings = [text.decode() for text in texts.to_bytes()]
@@ -66,12 +75,13 @@ class PythonEngine:
 
     def __init__(self, model: HfModel) -> None:
         self._auto, self._facts = model.auto(), model.facts
+        self._barred, self._splits_special = list(model.barred_ids), not model.reads_special_tokens
 
     def tokenize(self, texts: Ragged) -> Ragged:
-        settings = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
+        settings = {"add_special_tokens": False, "split_special_tokens": self._splits_special, "verbose": False}
         ids = Ragged.from_lists([self._auto(text.decode(), **settings)["input_ids"] for text in texts.to_bytes()])
         if self._facts.unknown:
-            ids.values[np.isin(ids.values, list(self._facts.markers))] = self._facts.unknown.id
+            ids.values[np.isin(ids.values, self._barred)] = self._facts.unknown.id
         return ids
 
     def detokenize(self, ids: list[int]) -> str:
@@ -81,7 +91,7 @@ class PythonEngine:
 def _load_backend(model: HfModel) -> Any:
     from tokenizers import Tokenizer, models
 
-    definition, markers = model.definition(), model.facts.markers
+    definition, markers = model.definition(), model.barred_ids
     pieces = definition["model"]
     try:
         backend = Tokenizer.from_str(json.dumps(definition))
@@ -95,7 +105,7 @@ def _load_backend(model: HfModel) -> Any:
             backend.model = Tokenizer.from_str(json.dumps({"model": _without(pieces, markers)})).model
     except Exception as error:  # The library raises nothing narrower.
         raise ConfigError(f"the tokenizer of {model.name} is damaged: {error}") from error
-    backend.encode_special_tokens = True
+    backend.encode_special_tokens = not model.reads_special_tokens
     backend.no_padding()
     backend.no_truncation()
     return backend
@@ -111,6 +121,17 @@ def _without(pieces: Mapping[str, Any], markers: frozenset[int]) -> dict[str, An
     return kept
 
 
+def _whole_tokens(model: HfModel) -> tuple[dict[str, int], list[str]]:
+    """The tokens that match just as they are written, with their ids, and those that the library must find."""
+    plain, others = {}, []
+    for token in model.definition()["added_tokens"]:
+        if any(token[rule] for rule in ("normalized", "single_word", "lstrip", "rstrip")):
+            others.append(token["content"])
+        else:
+            plain[token["content"]] = token["id"]
+    return plain, others
+
+
 def _shortcuts(model: HfModel) -> tuple[UnigramTables | None, bool]:
     """The kernel's tables if it is exact for this tokenizer, and whether its words can be tokenized apart."""
     definition, facts = model.definition(), model.facts
@@ -119,10 +140,12 @@ def _shortcuts(model: HfModel) -> tuple[UnigramTables | None, bool]:
         normalizer = (definition.get("normalizer") or {}).get("type")
         splitter = (definition.get("pre_tokenizer") or {}).get("type")
         like_bert = normalizer == "BertNormalizer" and splitter == "BertPreTokenizer"
-        return None, like_bert and not any(" " in token for token in facts.added)
+        return None, like_bert and not any(" " in token for token in [*facts.added, *facts.special.values()])
     pieces, charsmap = definition["model"], charsmap_of(definition)
-    markers, vocab, rules = facts.markers, pieces["vocab"], normalization_rules(charsmap, model.name)
+    markers, vocab, rules = model.barred_ids, pieces["vocab"], normalization_rules(charsmap, model.name)
     reserved = set(facts.added)
+    if model.reads_special_tokens:
+        reserved.update(_whole_tokens(model)[1])
     if spacing is Spacing.STRIP_TRAILING:
         # Whitespace that the rules leave alone is text, except at the very end.
         reserved |= {space for space in WHITESPACE if space != " " and space not in rules}

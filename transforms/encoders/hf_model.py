@@ -47,10 +47,11 @@ class ModelFacts:
     max_length: int
     rewrites_text: bool  # Whether it lowercases or strips accents before SentencePiece sees the text.
     has_definition: bool  # False for the few tokenizers that transformers runs in Python.
+    takes_token_types: bool  # Whether its model wants 0 for a pair's first text and 1 for the second.
 
     @property
     def markers(self) -> frozenset[int]:
-        """Ids that no text may produce."""
+        """Ids that no text may produce, unless special tokens are read."""
         if self.unknown and self.literal_unknown:
             return frozenset(self.special) - {self.unknown.id}
         return frozenset(self.special)
@@ -59,12 +60,17 @@ class ModelFacts:
 class HfModel:
     """`files` has the contents by name. A lone tokenizer file is given as "tokenizer.json", whatever its own name."""
 
-    def __init__(self, name: str, files: Mapping[str, bytes], content_key: str, as_metricx: bool) -> None:
+    def __init__(
+        self, name: str, files: Mapping[str, bytes], content_key: str, as_metricx: bool, reads_special_tokens: bool
+    ) -> None:
+        self.reads_special_tokens = reads_special_tokens
         self.name, self.files, self._as_metricx = name, files, as_metricx
-        self.key = (content_key, as_metricx, *map(importlib.metadata.version, ["transformers", "tokenizers"]))
+        versions = map(importlib.metadata.version, ["transformers", "tokenizers"])
+        self.key = (content_key, as_metricx, reads_special_tokens, *versions)
         self.auto = once(lambda: load_auto(files, name))
         self._described = once(self._describe)
         self.facts = cached_for_encoder("facts", self.key, lambda: self._described()[0])
+        self.barred_ids = frozenset[int]() if reads_special_tokens else self.facts.markers
 
     def definition(self) -> Definition:
         """The tokenizer.json of the pipeline to run."""
@@ -95,7 +101,7 @@ class HfModel:
         if definition and family in MODEL_FILES and self._can_settle(family, settings):
             definition = settled(definition, self.files, family, self._as_metricx)
         with silence():
-            return _facts_of_auto(auto, definition), self._serialized(definition)
+            return _facts_of_auto(auto, definition, self._settings("config.json")), self._serialized(definition)
 
     def _can_settle(self, family: str, settings: Mapping[str, Any]) -> bool:
         if "tokenizer.json" in self.files:
@@ -111,6 +117,8 @@ class HfModel:
         return json.dumps(definition)
 
     def _is_plain(self, definition: Definition, settings: Mapping[str, Any]) -> bool:
+        if self.reads_special_tokens:  # transformers may change which spaces a special token takes with it.
+            return False
         config = self._settings("config.json")
         expected = PLAIN_CLASSES.get(config.get("model_type", ""))
         settings = {**self._settings("special_tokens_map.json"), **settings}
@@ -160,10 +168,11 @@ def _facts_of_definition(definition: Mapping[str, Any], settings: Mapping[str, A
         max_length=min(int(settings.get("model_max_length", NO_LIMIT)), NO_LIMIT),
         rewrites_text=_rewrites_text(definition),
         has_definition=True,
+        takes_token_types=_has_two_types(template, pair.ids, pair.type_ids),
     )
 
 
-def _facts_of_auto(auto: Any, definition: Mapping[str, Any]) -> ModelFacts:
+def _facts_of_auto(auto: Any, definition: Mapping[str, Any], config: Mapping[str, Any]) -> ModelFacts:
     def encoded(*texts: str) -> tuple[Sequence[int], Sequence[int]]:
         row = auto(*texts, return_special_tokens_mask=True)
         return row["input_ids"], row["special_tokens_mask"]
@@ -176,8 +185,18 @@ def _facts_of_auto(auto: Any, definition: Mapping[str, Any]) -> ModelFacts:
         added = {token_id: token for token_id, token in added.items() if token_id not in gone}
         special = {token_id: token for token_id, token in special.items() if token_id not in gone}
     other_roles = {token for role, token in auto.special_tokens_map.items() if role in ("bos_token", "eos_token")}
+    template, pair = _template(encoded("a"), encoded("a", "b")), auto("a", "b", return_token_type_ids=True)
+    has_two_types = _has_two_types(template, pair["input_ids"], pair["token_type_ids"])
+    lists_types = "token_type_ids" in auto.model_input_names
+    if type(auto).__name__.startswith("RemBert"):
+        # Version 5 does not list its token types, and loses its markers if there is no tokenizer.json.
+        opening, closing = (auto.cls_token_id,), (auto.sep_token_id,)
+        template = Template((opening, closing), opening, closing, closing)
+        has_two_types = lists_types = True
+    # The configuration knows best: DistilBERT has BERT's tokenizer, and no embeddings for types.
+    takes_types = (config.get("type_vocab_size") or 0) > 1 if config else lists_types
     return ModelFacts(
-        template=_template(encoded("a"), encoded("a", "b")),
+        template=template,
         special=special,
         added={token.content: token_id for token_id, token in added.items() if token_id not in special},
         unknown=Token(auto.unk_token, auto.unk_token_id) if auto.unk_token else None,
@@ -187,7 +206,16 @@ def _facts_of_auto(auto: Any, definition: Mapping[str, Any]) -> ModelFacts:
         max_length=min(int(auto.model_max_length), NO_LIMIT),
         rewrites_text=_rewrites_text(definition) or bool(getattr(auto, "do_lower_case", False)),
         has_definition=bool(definition),
+        takes_token_types=has_two_types and takes_types,
     )
+
+
+def _has_two_types(template: Template, ids: Sequence[int], types: Sequence[int]) -> bool:
+    """Whether an encoded pair has type 0 up to its one separator, and then 1."""
+    if len(template.separator) != 1:
+        return False
+    first = ids.index(template.separator[0]) + 1
+    return list(types) == [0] * first + [1] * (len(ids) - first)
 
 
 def _rewrites_text(definition: Mapping[str, Any]) -> bool:

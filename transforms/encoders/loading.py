@@ -19,6 +19,7 @@ from transforms.encoders.sentencepiece_options import SentencePieceOptions
 from transforms.errors import ConfigError, TercetError, suggestion
 
 ENGINES = ("sentencepiece", "transformers")
+SPECIAL_TOKENS = ("ids", "text")
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Tokenizer:
     engine: str | None = None  # What the user insists on.
     preferred_engine: str = "sentencepiece"
     as_metricx: bool = False  # Whether the transformers engine follows 4.30.2. The layout decides, so `key` lacks it.
+    reads_special_tokens: bool = False
     model_file: str | None = None  # Of an "hf" tokenizer.
     feature: str | None = None
     level: str | None = None
@@ -60,7 +62,8 @@ class Tokenizer:
         """Changes whenever the ids could."""
         engine = self.kind == "hf" and self.model_file and (self.engine, self.preferred_engine, self.model_file)
         pretrained = self.pretrained and self.pretrained.key
-        return digest(self.kind, self.content_key, engine, self.feature, self.level, pretrained)
+        key = digest(self.kind, self.content_key, engine, self.feature, self.level, pretrained)
+        return digest(key, "special tokens") if self.reads_special_tokens else key
 
     def portable(self) -> "Tokenizer":
         """A copy that carries its files, for workers that can reach neither this disk nor the hub."""
@@ -73,6 +76,17 @@ class Tokenizer:
             return self
         return dataclasses.replace(self, as_metricx=True)
 
+    def with_special_tokens(self, choice: str | None) -> "Tokenizer":
+        if choice not in (None, *SPECIAL_TOKENS):
+            raise ConfigError(f"special_tokens is 'ids' or 'text', not {choice!r}.")
+        if choice != "ids":
+            return self
+        if self.kind != "hf":
+            raise ConfigError(
+                f"--special-tokens ids needs a hub model, model folder or tokenizer.json, which {self.name} is not."
+            )
+        return dataclasses.replace(self, reads_special_tokens=True)
+
     def load(self) -> Encoder:
         if "contents" not in vars(self) and self.content_key != self._digest():  # A copy has only the key.
             raise TercetError(f"the files of tokenizer {self.name} changed while it was in use. Run the job again.")
@@ -84,7 +98,9 @@ class Tokenizer:
         from transforms.encoders import hf_encoder, hf_model, ludwig_encoder
 
         if self.kind == "hf":
-            model = hf_model.HfModel(self.name, self.contents, self.content_key, self.as_metricx)
+            model = hf_model.HfModel(
+                self.name, self.contents, self.content_key, self.as_metricx, self.reads_special_tokens
+            )
             if self.engine == "sentencepiece" and model.facts.rewrites_text:
                 raise ConfigError(f"{self.name} changes text before SentencePiece sees it. Use --engine transformers.")
             by_library = (self.engine or self.preferred_engine) == "sentencepiece" and not model.facts.rewrites_text
@@ -101,10 +117,15 @@ class Tokenizer:
 
 
 def load_encoder(
-    tokenizer: str | os.PathLike[str], engine: str | None = None, feature: str | None = None, level: str | None = None
+    tokenizer: str | os.PathLike[str],
+    engine: str | None = None,
+    feature: str | None = None,
+    level: str | None = None,
+    *,
+    special_tokens: str | None = None,
 ) -> Encoder:
     """The encoder of a hub model, a model folder, a `.model`, a tokenizer.json, or an options or metadata JSON file."""
-    return find_tokenizer(tokenizer, engine, feature, level).load()
+    return find_tokenizer(tokenizer, engine, feature, level).with_special_tokens(special_tokens).load()
 
 
 def find_tokenizer(

@@ -5,9 +5,9 @@ from typing import Any
 from transforms.arrays.frame import BARE, Frame
 from transforms.arrays.ragged import Ragged
 from transforms.encoders.base import Encoder, Template
-from transforms.encoders.in_parts import around_tokens, locate_around_tokens
 from transforms.encoders.sentencepiece_model import SentencePieceModel
 from transforms.encoders.sentencepiece_options import SentencePieceOptions
+from transforms.encoders.whole_tokens import around_tokens, locate_around_tokens
 
 
 class ModelFileEncoder(Encoder):

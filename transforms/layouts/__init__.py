@@ -6,11 +6,12 @@ Code outside this package asks a `Layout` for what it needs, and never tests whi
 from transforms.fields import FORMAT_TEXTS
 from transforms.layouts import truncation
 from transforms.layouts.base import Layout
+from transforms.layouts.bleurt import BleurtLayout
 from transforms.layouts.joined import JoinedLayout
 from transforms.layouts.metricx import MetricXLayout
 from transforms.layouts.separate import SeparateLayout
 
-XLMR, MT5 = "FacebookAI/xlm-roberta-base", "google/mt5-xl"
+XLMR, MT5, REMBERT = "FacebookAI/xlm-roberta-base", "google/mt5-xl", "google/rembert"
 
 _HYP_FIRST = {name: FORMAT_TEXTS[name] for name in ("src-ref", "src", "ref")}
 _METRICX23 = {name: FORMAT_TEXTS[name] for name in ("ref", "src")}
@@ -24,5 +25,6 @@ LAYOUTS: dict[str, Layout] = {
         SeparateLayout("separate", XLMR, 512, "transformers", _HYP_FIRST),
         MetricXLayout("metricx23", MT5, 1024, "transformers", _METRICX23),
         MetricXLayout("metricx24", MT5, 1536, "transformers", _METRICX24),
+        BleurtLayout("bleurt", REMBERT, 512, "sentencepiece", {"ref": ("ref", "hyp")}, truncation.LIKE_BLEURT),
     )
 }

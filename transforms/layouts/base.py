@@ -87,6 +87,10 @@ class Layout(ABC):
         """The width and side to which stored rows are padded, if they are, given the encoder's `fixed_rows`."""
         return None
 
+    def token_type_separator(self, of_encoder: int | None) -> int | None:
+        """The id after which a row's `token_type_ids` are 1, if it has any, given the encoder's."""
+        return None
+
     def split_row(self, row: Mapping[str, Any], input_format: str, padded_on_left: bool) -> list[list[int]]:
         """The ids of each segment of a stored row."""
         bounds = itertools.accumulate(row["segment_lengths"], initial=0)

@@ -26,6 +26,9 @@ class JoinedLayout(Layout):
         find_ids = text_by_text(request.memo, segments, request.input_format)
         return Assembler(frame, find_ids, functools.partial(rule.cut, room), in_one_column(frame))
 
+    def token_type_separator(self, of_encoder: int | None) -> int | None:
+        return of_encoder
+
 
 def _frame(template: Template, segments: int, later_opening: int | None) -> Frame:
     # What the separator shares with the closing ends one segment, and the rest of it opens the next.

@@ -56,6 +56,14 @@ def unite(lengths: np.ndarray, limit: int, markers: np.ndarray) -> np.ndarray:
     return np.where(fits & keeps_text, kept, even)
 
 
+def longer_first(lengths: np.ndarray, limit: int, markers: np.ndarray) -> np.ndarray:
+    """What is left of two segments over the limit when the longer text, or the second on a tie, loses id after id."""
+    (first, second), room = lengths - markers, limit - markers.sum()
+    # The first keeps what the second leaves, or the larger half if that is more.
+    kept = np.minimum(first, np.maximum(room - second, (room + 1) // 2))
+    return np.stack([kept, room - kept]) + markers
+
+
 def head(lengths: np.ndarray, limit: int) -> np.ndarray:
     """Keep the first `limit` ids of the segments laid end to end."""
     ends = np.minimum(np.cumsum(lengths, axis=0), limit)
@@ -85,6 +93,11 @@ def _evenly(room: Room, full: np.ndarray) -> Cut:
 
 def _like_unite(room: Room, full: np.ndarray) -> Cut:
     kept = _shorten_long_rows(full, room.max_len, unite, room.markers)
+    return Cut(kept, kept)
+
+
+def _like_bleurt(room: Room, full: np.ndarray) -> Cut:
+    kept = _shorten_long_rows(full, room.max_len, longer_first, room.markers)
     return Cut(kept, kept)
 
 
@@ -122,6 +135,7 @@ def _least_like_comet(room: Room) -> int:
 EVENLY = Rule(_evenly, _least_shared)
 LIKE_UNITE = Rule(_like_unite, _least_shared)
 LIKE_COMET = Rule(_like_comet, _least_like_comet)
+LIKE_BLEURT = Rule(_like_bleurt, _least_shared)
 AT_THE_TAIL = Rule(_at_the_tail, _least_shared)
 # For segments in columns of their own.
 EACH_LIKE_COMET = Rule(_each_like_comet, _least_each_like_comet)

@@ -1,6 +1,6 @@
 """Figures about a prepared batch. They are nested dicts of integers, so they add up in any order and fit in JSON."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
@@ -37,6 +37,7 @@ class Stats(TypedDict, total=False):
     segments: dict[str, dict[str, int]]  # By text: rows, truncated (rows), removed (ids)
     pairs: dict[str, dict[str, int]]  # By language pair: written, truncated, tokens, unknown
     alignment: Alignment
+    with_special_tokens: int  # Rows whose source holds one, if there are any and no option says how to read them.
 
 
 class Groups(NamedTuple):
@@ -126,6 +127,19 @@ def measure(prepared: Prepared, recipe: Recipe, unknown_id: int | None) -> Stats
         for (pair, system), sums in _sums(groups, moments(hyp_bytes, other_bytes)):
             add(stats, {"alignment": {pair: {system: sums}}})
     return stats
+
+
+def count_special_tokens(prepared: Prepared, recipe: Recipe, tokens: Collection[str]) -> Stats:
+    """Where no row is made from a source, the references stand in."""
+    checked = prepared.checked
+    if recipe.special_tokens or not tokens:
+        return {}
+    name = "src" if "src" in recipe.texts and "src" in checked.texts else "ref"
+    rows = checked.texts[name].rows_containing(tokens)
+    if not len(rows):
+        return {}
+    written = np.isin(rows, prepared.rows) & checked.has(name)[rows]
+    return {"with_special_tokens": int(written.sum())}
 
 
 def _segments(valid: pa.RecordBatch, recipe: Recipe) -> dict[str, dict[str, int]]:

@@ -12,6 +12,7 @@ from pipeline.reading.loader.padding import RowShape, tensor_maker
 from transforms.errors import ConfigError
 from transforms.recipe import ALL
 from transforms.rows.token_labels import HYP_OFFSETS, LABEL_IDS, OUTSIDE
+from transforms.rows.token_types import TOKEN_TYPE_IDS
 
 COMET = "comet"
 MT_OFFSETS = "mt_offsets"
@@ -50,6 +51,8 @@ class CometForm:
         batch = columns.pad(rows, multiple)
         ids, mask = batch["input_ids"], batch["attention_mask"].astype(bool)
         inputs = UnifiedPass(input_ids=self.tensor(ids), attention_mask=self.tensor(mask))
+        if TOKEN_TYPE_IDS in batch:  # COMET pads them with 1.
+            inputs[TOKEN_TYPE_IDS] = self.tensor(np.where(mask, batch[TOKEN_TYPE_IDS], 1))
         if HYP_OFFSETS in batch:
             (hyp_lengths,) = (column.lengths[rows] for column in columns.tokens if column.name == HYP_OFFSETS)
             offsets = zip(batch[HYP_OFFSETS], hyp_lengths, strict=True)

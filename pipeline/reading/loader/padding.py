@@ -15,6 +15,7 @@ from transforms.layouts import LAYOUTS
 from transforms.native.loader import kernels
 from transforms.recipe import Recipe
 from transforms.rows.token_labels import HYP_OFFSETS, LABEL_IDS
+from transforms.rows.token_types import TOKEN_TYPE_IDS, token_type_ids
 
 KERNELS = "pipeline.reading.loader.kernels.batches"
 # A kernel takes one pointer to ids, but they lie in many buffers. So a row is found by its distance from this array.
@@ -35,6 +36,7 @@ class RowShape:
     on_left: bool
     token_columns: tuple[str, ...]  # Those that the build made. An input's own column can have such a name too.
     segments_before_hyp: int
+    token_type_separator: int | None  # If batches have `token_type_ids`.
 
     @classmethod
     def of(cls, manifest: Mapping[str, Any]) -> "RowShape":
@@ -55,6 +57,7 @@ class RowShape:
             on_left=padding.on_left if padding else False,
             token_columns=tuple(name for name in is_made if is_made[name]),
             segments_before_hyp=before_hyp,
+            token_type_separator=layout.token_type_separator(tokenizer.get("token_type_separator")),
         )
 
     @property
@@ -84,11 +87,14 @@ class IdColumn:
         return _rounded_up(self.lengths, multiple)
 
     def pad(self, rows: np.ndarray, multiple: int) -> dict[str, np.ndarray]:
-        """The ids and attention mask of these rows."""
+        """The ids, attention mask and any token types of these rows."""
         width = self.shape.stored_width or _rounded_up(int(self.lengths[rows].max(initial=0)), multiple)
         ids, mask = np.empty((len(rows), width), np.int64), np.empty((len(rows), width), np.int64)
         self._pad_batch(rows, len(rows), width, ids, mask)
-        return {self.name: ids, self.name.replace("input_ids", "attention_mask"): mask}
+        padded = {self.name: ids, self.name.replace("input_ids", "attention_mask"): mask}
+        if (separator := self.shape.token_type_separator) is not None:
+            padded[TOKEN_TYPE_IDS] = token_type_ids(ids, mask, separator)
+        return padded
 
     @functools.cached_property
     def _pad_batch(self) -> Callable[..., int]:
