@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 
 from transforms.arrays.ragged import Ragged, arrow_of, numpy_of, strings_of
 from transforms.arrays.texts import plain
-from transforms.fields import candidates, fold
+from transforms.errors import ConfigError
+from transforms.fields import REF_INDEX, candidates, fold
 from transforms.prepare import Preparer
 from transforms.recipe import Recipe
 from transforms.rows import statistics as stats
@@ -75,7 +76,19 @@ def _prepare_batch(batch: pa.RecordBatch, preparer: Preparer, chosen: Mapping[st
 
 def _prepare(records: Records, origin: Origin, preparer: Preparer, chosen: Mapping[str, str]) -> Prepared:
     columns = map_columns(records.batch.schema, preparer.recipe, chosen)
-    return preparer.prepare(records, columns, dataset_schema(preparer.recipe, [columns]), origin)
+    prepared = preparer.prepare(records, columns, dataset_schema(preparer.recipe, [columns]), origin)
+    if preparer.recipe.split and REF_INDEX in columns.carried and _splits_by_reference(prepared, preparer.recipe):
+        raise ConfigError(
+            f"rows with a {REF_INDEX} cannot be split by their references here, since those of one record arrive "
+            "apart. Give split_by a column that they share, such as segment_id."
+        )
+    return prepared
+
+
+def _splits_by_reference(prepared: Prepared, recipe: Recipe) -> bool:
+    if recipe.split_by:
+        return fold(recipe.split_by) == "ref"
+    return not prepared.checked.has("src")[prepared.rows].all()
 
 
 def _with_split(prepared: Prepared, preparer: Preparer) -> pa.RecordBatch:

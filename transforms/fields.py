@@ -8,6 +8,7 @@ from transforms.options import pairs, text
 
 TEXTS = ("hyp", "src", "ref")
 SCORES = ("score", "raw_score")
+HYP_INDEX, REF_INDEX = "hyp_index", "ref_index"  # Which of a record's candidates and references a row has.
 ALIASES = {
     "hyp": ("mt", "hypothesis", "translation", "prediction", "candidate", "output", "target"),
     "src": ("source", "original"),

@@ -24,7 +24,7 @@ from transforms.rows.columns import Columns, as_text, carried_arrays, own_fields
 from transforms.rows.other_formats import with_suffix
 from transforms.rows.prepared import Prepared
 from transforms.rows.records import Origin, Records
-from transforms.rows.rejects import reject_batch
+from transforms.rows.rejects import reject_batch, with_indexes
 from transforms.rows.splits import FORMAT_SEED, assign_formats, assign_splits, chained_hashes
 from transforms.rows.token_labels import HYP_OFFSETS, LABEL_IDS, label_ids, offsets_array
 from transforms.rows.validate import Checked, check
@@ -82,7 +82,10 @@ class Preparer:
             batch = batch.set_column(columns.fields["spans"], "spans", checked.spans)
         arrays += carried_arrays(batch, columns, list(schema)[self._own_columns :], rows)
         rejects = reject_batch(records, origin, checked.verdicts) if checked.verdicts.faults else None
-        splits = self._splits(batch, columns, checked)[rows] if self.recipe.split else None
+        if rejects:
+            rejects = with_indexes(rejects, records, columns, schema, checked.verdicts)
+        deciding = rows if origin.first_rows is None else origin.first_rows[rows]  # A record's rows share a split.
+        splits = self._splits(batch, columns, checked)[deciding] if self.recipe.split else None
         return Prepared(pa.RecordBatch.from_arrays(arrays, schema=schema), rejects, rows, splits, checked)
 
     def encode(self, checked: Checked, duplicates: np.ndarray = NO_ROWS) -> tuple[np.ndarray | None, list[FormatGroup]]:

@@ -1,13 +1,13 @@
 """What `lookup` found, as lines for a terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from pipeline.cli.common_lines import counted, labelled, left_out_lines, note_lines, tally, warning_lines
 from pipeline.cli.inspect_mark_lines import mark_lines
 from pipeline.display import percent, visible
-from pipeline.reading.inspection.found import Overview, Record, Rejects, Segment, WrittenRecord
+from pipeline.reading.inspection.found import Combination, Overview, Record, Rejects, Segment, WrittenRecord
 from transforms.errors import listing
-from transforms.fields import TEXTS
+from transforms.fields import HYP_INDEX, REF_INDEX, TEXTS
 from transforms.layouts import LAYOUTS
 from transforms.rows.other_formats import FORMAT_COLUMNS
 from transforms.rows.rejects import Example
@@ -23,6 +23,7 @@ NOT_WRITTEN = {
     "unrated": "has no rating, and this mode needs a score.",
     "merged or duplicate": "was merged into another record's row, or its own row is a duplicate of an earlier one.",
     "unrated or duplicate": "has no rating, or is a duplicate of an earlier row.",
+    "duplicate or absent": "gave only duplicates of earlier rows, or lies past the end of its file.",
     "unpublished": "was not rejected. Its build failed a gate, so no rows were published.",
     "absent": "is in neither the dataset nor its rejects. The pipeline that wrote them did not pass it on.",
 }
@@ -56,9 +57,11 @@ def overview_lines(found: Overview) -> Iterator[str]:
 def record_lines(found: Record) -> Iterator[str]:
     if found["status"] == "written":
         yield from _row_lines(found)
+        yield from _combination_lines(found.get("combinations", []))
     elif found["status"] == "rejected":
         yield f"{_origin(found)} was rejected as {found['reason']}: {found['message']}"
         yield f"  {found['record']}"
+        yield from _combination_lines(found.get("combinations", []))
     else:
         yield f"{_origin(found)} {NOT_WRITTEN[found['status']]}"
 
@@ -70,6 +73,18 @@ def reject_lines(found: Rejects) -> Iterator[str]:
     if len(found["rejects"]) < found["count"]:
         yield f"These are the first {len(found['rejects']):,} of {found['count']:,}. --limit 0 shows all."
     yield f"Rejected: {counted(sum(found['reasons'].values()), found['reasons'])}"
+
+
+def _combination_lines(combinations: list[Combination]) -> Iterator[str]:
+    if len(combinations) > 1:
+        yield "The record's rows:"
+        for one in combinations:
+            outcome = f"rejected as {one['reason']}" if one["reason"] else f"row {one['index']} of {one['split']}"
+            yield f"  {_indexes(one)}: {outcome}"
+
+
+def _indexes(found: Mapping[str, object]) -> str:
+    return ", ".join(f"{name} {found[name]}" for name in (HYP_INDEX, REF_INDEX) if found.get(name) is not None)
 
 
 def _row_lines(found: WrittenRecord) -> Iterator[str]:
@@ -112,5 +127,7 @@ def _origin(found: Record | Example) -> str:
     if found["origin_file"] is None:  # A user's own pipeline need not give one.
         return "an unnamed input"
     place = f"{found['origin_file']}:{found['origin_row']}"
+    if indexes := _indexes(found):
+        place += f", {indexes}"
     line = found.get("line")
     return f"{place} (line {line})" if line else place

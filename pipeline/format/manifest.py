@@ -60,6 +60,7 @@ class InputDescription(TypedDict):
     constants: NotRequired[dict[str, object]]
     split: NotRequired[str | None]
     candidates: NotRequired[int | str]  # As the option gives them.
+    all_references: NotRequired[bool]
     labels: NotRequired[str]  # Where they come from, if not simply from its columns.
 
 

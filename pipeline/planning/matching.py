@@ -6,9 +6,10 @@ from collections.abc import Generator
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pipeline.sources.expansion import expanded_schema, index_names
 from pipeline.sources.file_types.registry import reader_for
 from pipeline.sources.labels import LabelKind, kind_of_labels, label, missing_for_mqm, own_choices
-from pipeline.sources.source import How, Source, Survey
+from pipeline.sources.source import LIST, How, Source, Survey
 from pipeline.sources.surveyed import Surveyed, with_constants
 from pipeline.sources.text.decimals import require_clear_scores
 from transforms.arrays.texts import plain
@@ -23,8 +24,10 @@ MOST_SYSTEMS = 50
 def match_source(
     source: Source, content: str, survey: Survey[How], recipe: Recipe, standardize: str | None
 ) -> Surveyed:
-    schema = with_constants(survey.schema, source)
+    schema = expanded_schema(with_constants(survey.schema, source), source)
     kind = kind_of_labels(source, schema.names, standardize)
+    if index_names(source):
+        _require_expandable(source, schema, recipe, kind)
     if source.aligned:
         _require_aligned_files(source, recipe, kind)
     if kind is not LabelKind.MQM:
@@ -38,6 +41,19 @@ def match_source(
         _require_reference(source, survey, schema, recipe)
     labelling = label(source, schema, kind, recipe, standardize)
     return Surveyed(source, content, survey, labelling.own_columns, labelling)
+
+
+def _require_expandable(source: Source, schema: pa.Schema, recipe: Recipe, kind: LabelKind | None) -> None:
+    if kind:
+        asked = "--candidates" if source.candidates else "several references"
+        labels = {LabelKind.MQM: "an MQM file", LabelKind.JOINED: "--ratings", LabelKind.STANDARDIZED: "--standardize"}
+        raise ConfigError(f"{asked} cannot be used with {labels[kind]}, which needs one row for each translation.")
+    if source.has_all_references and "ref" not in recipe.texts:
+        raise ConfigError("it has several references, but these rows use none, so they would only repeat. Give one.")
+    if source.candidates and bool(source.aligned) == (source.candidates == LIST):
+        raise ConfigError(f"--candidates takes a number for aligned text, and {LIST} for a table.")
+    if source.candidates == LIST and "spans" in map_columns(schema, recipe, source.columns).fields:
+        raise ConfigError(f"--candidates {LIST} cannot be used with spans or --token-labels. Give each its own record.")
 
 
 def _require_aligned_files(source: Source, recipe: Recipe, kind: LabelKind | None) -> None:

@@ -12,13 +12,14 @@ from pipeline.planning.job import Job
 from pipeline.planning.survey import Surveys, Unreadable, recall_surveys, remember_surveys, survey_sources
 from pipeline.planning.units import Batch, Unit, make_units
 from pipeline.sources.discover import require_known_pairs
+from pipeline.sources.expansion import index_names
 from pipeline.sources.labels import LabelKind
 from pipeline.sources.source import Source
 from pipeline.sources.surveyed import Surveyed
 from transforms.cache import digest
-from transforms.errors import TercetError
+from transforms.errors import ConfigError, TercetError
 from transforms.recipe import Recipe
-from transforms.rows.columns import dataset_schema
+from transforms.rows.columns import dataset_schema, index_fields
 from transforms.rows.splits import DEFAULT_SPLIT
 
 T = TypeVar("T")
@@ -126,6 +127,9 @@ def outline_of(recipe: Recipe, found: Iterable[Surveyed | Unreadable]) -> tuple[
         sources = [one.source for one in inputs]
         require_known_pairs({pair for source in sources for pair in source.references}, sources)
     schema = dataset_schema(recipe, (one.final_columns for one in inputs))
+    for name in {name for one in inputs for name in index_names(one.source)}:
+        if name not in [field.name for field in index_fields(schema)]:
+            raise ConfigError(f"another input has a column {name!r} of its own. Rename it, or build that by itself.")
     return inputs, Outline(schema, tuple(splits), tuple(skipped))
 
 

@@ -58,7 +58,8 @@ class Batch:
     @property
     def places(self) -> np.ndarray:
         """For each record, a number that tells it from the unit's others and sorts in their order."""
-        return self.origin.numbers + (self.piece << ROW_BITS)
+        numbers = self.origin.numbers if self.origin.serials is None else self.origin.serials
+        return numbers + (self.piece << ROW_BITS)
 
     def keeping(self, rows: np.ndarray, count_name: str) -> "Batch":
         """Only these records, which include the damaged ones. The others are counted under that name."""

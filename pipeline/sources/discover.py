@@ -1,6 +1,7 @@
 """From the inputs as given to the sources to read."""
 
 import dataclasses
+import string
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -8,10 +9,11 @@ from pipeline.sources import wmt
 from pipeline.sources.file_types.registry import MAGIC_BYTES, TABLE_TYPES, extension_of, type_by_magic, type_by_name
 from pipeline.sources.finder import Finder, Match
 from pipeline.sources.options import Input
-from pipeline.sources.source import ANY_PAIR, MQM, Dialect, File, Source
+from pipeline.sources.source import ALL_REFERENCES, ANY_PAIR, MQM, Dialect, File, Source, reference_role
 from pipeline.sources.system_names import system_names
 from pipeline.storage import identity, real
 from transforms.errors import ConfigError, listing, suggestion
+from transforms.options import texts
 
 # What tools keep beside their data, under an extension that data could have.
 SIDE_FILES = frozenset(["dataset_dict.json", "dataset_info.json", "dataset_infos.json", "state.json", "manifest.json"])
@@ -38,6 +40,8 @@ def discover(inputs: tuple[Input, ...], out: str | None) -> Discovery:
         sources = [source for source in sources if source.file.entry.url not in rating_urls]
         if not sources:
             raise ConfigError("--ratings names the input itself. Give the translations that they rate as the input.")
+        takes_all = spec.reference.get(ANY_PAIR) == ALL_REFERENCES
+        named_references = {} if takes_all else spec.reference
         found.sources += [
             dataclasses.replace(
                 source,
@@ -47,7 +51,9 @@ def discover(inputs: tuple[Input, ...], out: str | None) -> Discovery:
                 constants={**source.constants, **spec.constant},
                 split=spec.split,
                 given_type=spec.file_type,
-                references=source.references if source.aligned else spec.reference,
+                references=source.references if source.aligned else named_references,
+                candidates=spec.candidates,
+                has_all_references=source.has_all_references if source.aligned else takes_all,
                 ratings=ratings,
             )
             for number, source in enumerate(_each_once(sources, found.notes), len(found.sources))
@@ -169,7 +175,9 @@ def _aligned(spec: Input, finder: Finder) -> Iterator[Source]:
     for name, own in labels.items():
         if len(own) != len(hyps):
             raise ConfigError(f"--{name} needs one file for each hyp file, but there are {len(own)} and {len(hyps)}.")
-    shared = {name: files(path) for name, path in (("src", spec.src), ("ref", spec.ref)) if path}
+    references = texts(spec.ref or ())
+    shared = {"src": files(spec.src)} if spec.src else {}
+    shared |= {reference_role(index): files(path) for index, path in enumerate(references)}
     # `latest/hyp.txt` and the `v2/hyp.txt` that it leads to are one system.
     places = [(identity(hyp.url), hyp.base_name) for hyp in hyps]
     names = dict(zip(places, (hyp.name for hyp in hyps), strict=True))
@@ -182,7 +190,8 @@ def _aligned(spec: Input, finder: Finder) -> Iterator[Source]:
         captured = {name: value for match in (*partners.values(), hyp) for name, value in match.captured.items()}
         partner_files: Mapping[str, File] = {name: match.file for name, match in partners.items() if match.file}
         assert hyp.file
-        yield Source(hyp.file, "aligned", partner_files, constants={"system": system, **captured})
+        constants = {"system": system, **captured}
+        yield Source(hyp.file, "aligned", partner_files, constants=constants, has_all_references=len(references) > 1)
 
 
 def _partner(role: str, matches: list[Match], hyp: Match) -> Match:
@@ -194,5 +203,7 @@ def _partner(role: str, matches: list[Match], hyp: Match) -> Match:
     fitting = [match for match in matches if agrees(match)]
     if len(fitting) != 1:
         names = listing([match.name for match in fitting]) or "none"
-        raise ConfigError(f"--{role} must give exactly one file for {hyp.name}, but it gives {names}.")
+        raise ConfigError(
+            f"--{role.rstrip(string.digits)} must give exactly one file for {hyp.name}, but it gives {names}."
+        )
     return fitting[0]

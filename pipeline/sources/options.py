@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from pipeline.sources.file_types.registry import TABLE_TYPES
-from pipeline.sources.source import ANY_PAIR, MQM, QUOTINGS, Constant
+from pipeline.sources.source import ANY_PAIR, LIST, MQM, QUOTINGS, Constant
 from transforms.fields import parse_columns
-from transforms.options import Declared, choice, option, pairs, text, texts
+from transforms.options import Declared, choice, count, option, pairs, text, texts
 from transforms.recipe import split_name
 
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";"}
@@ -39,6 +39,19 @@ def _references(value: Any) -> dict[str, str]:
     return {pair: text(name) for pair, name in pairs(value).items()}
 
 
+def _one_or_more(value: Any) -> str | tuple[str, ...] | None:
+    """A single path is the same request, whether or not it is given in a list."""
+    paths = texts(value)
+    return paths[0] if len(paths) == 1 else paths or None
+
+
+def _candidates(value: Any) -> int | str:
+    try:
+        return LIST if value == LIST else count(1)(value)
+    except ValueError:
+        raise ValueError(f"expected {LIST}, or the number of lines for each source, not {value!r}.") from None
+
+
 def _constants(value: Any) -> dict[str, Constant]:
     constants = pairs(value)
     for name, constant in constants.items():
@@ -55,13 +68,21 @@ class Input(Declared):
     paths: tuple[str, ...] = option((), texts, None, "files, folders, globs or URLs")
     src: str | None = option(None, text, "FILE", "line-aligned sources")
     hyp: tuple[str, ...] = option((), texts, "FILE...", "line-aligned translations, one file for each system", True)
-    ref: str | None = option(None, text, "FILE", "line-aligned references")
+    ref: str | tuple[str, ...] | None = option(None, _one_or_more, "FILE...", "line-aligned references", True)
     score: tuple[str, ...] = option((), texts, "FILE...", "line-aligned scores, one file for each hyp file", True)
     tags: tuple[str, ...] = option((), texts, "FILE...", "OK or BAD for each word, one file for each hyp file", True)
     column: Mapping[str, str] = option({}, parse_columns, "FIELD=NAME", "the column that holds a field", True)
     constant: Mapping[str, Constant] = option({}, _constants, "NAME=VALUE", "a column to add to every row", True)
     reference: Mapping[str, str] = option(
-        {}, _references, "[LP=]NAME", "the reference in a WMT folder, or the system that is one in an MQM file", True
+        {},
+        _references,
+        "[LP=]NAME",
+        "the reference in a WMT folder, or the system that is one in an MQM file; all takes every one of a WMT folder, "
+        "or a list in each ref cell",
+        True,
+    )
+    candidates: int | str | None = option(
+        None, _candidates, "N|list", "several translations of each source: N lines of hyp, or a list in each hyp cell"
     )
     ratings: tuple[str, ...] = option((), texts, "FILE...", "human ratings to join to the input", True)
     file_type: str | None = choice(None, [*TABLE_TYPES, MQM], "how to read the files (default: by their extension)")

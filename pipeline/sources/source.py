@@ -8,18 +8,26 @@ from typing import Generic, Protocol, TypedDict, TypeVar
 import pyarrow as pa
 
 from pipeline.storage import Entry, store_for
+from transforms.fields import SCORES
 from transforms.rows.records import BATCH_BYTES, Records
 
 __all__ = ["BATCH_BYTES", "Dialect", "File", "Part", "Reader", "Records", "Source", "Survey"]
 
 MQM = "mqm"  # A file type that any table can be.
 ANY_PAIR = ""
+ALL_REFERENCES = "all"
+LIST = "list"  # As `candidates`: they are a list in each cell.
 QUOTINGS = ("csv", "backslash", "none")
 
 Constant = str | int | float
 How = Mapping[str, object]  # How a source is read, as JSON values. Each file type has a TypedDict for its own.
 OwnHow = TypeVar("OwnHow", bound=How)
 FoundHow = TypeVar("FoundHow", bound=How, covariant=True)
+
+
+def reference_role(index: int) -> str:
+    """The role of one of the reference files of aligned text."""
+    return f"ref{index}" if index else "ref"
 
 
 @dataclass(frozen=True)
@@ -49,7 +57,7 @@ class Source:
 
     file: File  # Its name is the rows' `origin_file`. For aligned text, the hyp file.
     file_type: str
-    aligned: Mapping[str, File] = field(default_factory=dict)  # By role: src, ref, score, tags, docs.
+    aligned: Mapping[str, File] = field(default_factory=dict)  # By role: src, `reference_role`s, score, tags, docs.
     dialect: Dialect = Dialect()
     columns: Mapping[str, str] = field(default_factory=dict)  # The user's choices, field to column name.
     constants: Mapping[str, Constant] = field(default_factory=dict)  # Columns that are added to every row.
@@ -58,6 +66,14 @@ class Source:
     given_type: str | None = None  # What the user said that it is.
     references: Mapping[str, str] = field(default_factory=dict)  # By pair or ANY_PAIR, the system that is the `ref`.
     ratings: tuple["Source", ...] = field(default=(), repr=False)  # The files that rate it.
+    candidates: int | str | None = None  # LIST, or the lines of hyp for each source line.
+    has_all_references: bool = False  # Whether its reader gives `ref` as a list.
+
+    @property
+    def listed_fields(self) -> tuple[str, ...]:
+        """Those whose cells may hold lists."""
+        fields = ("hyp", *SCORES, "system") if self.candidates == LIST else ()
+        return (*fields, "ref") if self.has_all_references else fields
 
     @property
     def name(self) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from pipeline.format.manifest import InputDescription
+from pipeline.sources.expansion import Expander, expanded_schema, index_names
 from pipeline.sources.file_types.registry import reader_for
 from pipeline.sources.labels import LabelKind, Labelling
 from pipeline.sources.source import MQM, How, Part, Source, Survey
@@ -28,7 +29,7 @@ class Surveyed:
     source: Source
     content: str  # Changes with the content of any of its files.
     survey: Survey[How]
-    columns: Columns  # Of the file's columns followed by the constants.
+    columns: Columns  # Of the file's columns followed by the constants and the indexes.
     labelling: Labelling | None = None  # If the ratings pass gives it its labels.
 
     @property
@@ -50,21 +51,27 @@ class Surveyed:
 
     @property
     def schema(self) -> pa.Schema:
-        return with_constants(self.survey.schema, self.source)
+        return expanded_schema(with_constants(self.survey.schema, self.source), self.source)
 
     def read(self, part: Part, recipe: Recipe) -> Generator[tuple[Records, Origin], None, None]:
-        source, names, row = self.source, self.schema.names, part.first_row
+        source, row = self.source, part.first_row
+        names = with_constants(self.survey.schema, source).names
         constants = [_scalar(value) for value in source.constants.values()]
         fields, width = self.columns.fields, len(self.survey.schema)
         in_file = {name: column for name, column in fields.items() if column < width}  # The rest are constants.
         needed = {name: in_file[name] for name in (*recipe.texts, *recipe.labels) if name in in_file}
+        expander = Expander(source, self.schema, needed) if index_names(source) else None
         with reading(source):
             for records in reader_for(source.file_type).read(source, self.survey, part, needed):
                 rows = len(records.batch)
                 if constants:
                     arrays = [*records.batch.columns, *(pa.repeat(constant, rows) for constant in constants)]
                     records = dataclasses.replace(records, batch=pa.RecordBatch.from_arrays(arrays, names))
-                yield records, Origin(source.name, arrow_of(np.arange(row, row + rows)))
+                origin = Origin(source.name, arrow_of(np.arange(row, row + rows)))
+                if expander:
+                    yield from expander.expand(records, origin)
+                else:
+                    yield records, origin
                 row += rows
 
     @functools.cached_property
@@ -86,6 +93,10 @@ class Surveyed:
             constants=dict(source.constants),
             split=source.split,
         )
+        if source.candidates:
+            description["candidates"] = source.candidates
+        if source.has_all_references:
+            description["all_references"] = True
         if labelling:
             description["labels"] = labelling.kind.value
         return description
@@ -93,7 +104,8 @@ class Surveyed:
 
 def survey_key(source: Source, content: str) -> str:
     """Changes with anything that a survey depends on."""
-    return digest(source.file_type, content, list(source.aligned), source.dialect, sorted(source.columns.items()))
+    columns, expansion = sorted(source.columns.items()), (source.candidates, source.has_all_references)
+    return digest(source.file_type, content, list(source.aligned), source.dialect, columns, expansion)
 
 
 @contextlib.contextmanager

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 from pipeline.sources.compression import COMPRESSED_SUFFIX
-from pipeline.sources.source import ANY_PAIR, File, Source
+from pipeline.sources.source import ALL_REFERENCES, ANY_PAIR, File, Source, reference_role
 from transforms.errors import ConfigError
 
 _LP = r"(?P<lp>[^./]+-[^./]+)"
@@ -60,7 +60,12 @@ def sources(files: Mapping[str, File], references: Mapping[str, str]) -> tuple[l
         if pair["docs"]:
             aligned["docs"] = pair["docs"][""]
         choice, serving = "No reference", {}
-        if pair["ref"]:
+        takes_all = bool(pair["ref"]) and references.get(lp) == ALL_REFERENCES
+        if takes_all:
+            in_order = sorted(pair["ref"])
+            aligned |= {reference_role(index): pair["ref"][name] for index, name in enumerate(in_order)}
+            choice, serving = f"References {', '.join(in_order)}", {lp: ALL_REFERENCES}
+        elif pair["ref"]:
             chosen = references[lp] if references.get(lp) in pair["ref"] else min(pair["ref"])
             aligned["ref"], serving = pair["ref"][chosen], {lp: chosen}
             others = ", ".join(sorted(pair["ref"].keys() - {chosen}))
@@ -69,7 +74,14 @@ def sources(files: Mapping[str, File], references: Mapping[str, str]) -> tuple[l
                 choice += f" (not {others}; --reference LP=NAME chooses)"
         lps_by_choice[choice].append(lp)
         found += [
-            Source(file, "aligned", aligned, constants={"lp": lp, "system": system}, references=serving)
+            Source(
+                file,
+                "aligned",
+                aligned,
+                constants={"lp": lp, "system": system},
+                references=serving,
+                has_all_references=takes_all,
+            )
             for system, file in pair["hyp"].items()
         ]
     if not found:
@@ -104,7 +116,7 @@ def _check_references(references: Mapping[str, str], pairs: Mapping[tuple[str, s
     for (lp, _), pair in pairs.items():
         known[lp].update(pair["ref"])
     for lp, name in references.items():
-        if lp in known and name not in known[lp]:  # Another folder may hold the other pairs.
+        if lp in known and name not in {*known[lp], ALL_REFERENCES}:  # Another folder may hold the other pairs.
             raise ConfigError(
                 f"--reference names {name!r} for {lp}, whose references are: {', '.join(sorted(known[lp])) or 'none'}."
             )

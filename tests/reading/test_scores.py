@@ -6,6 +6,8 @@ import random
 import numpy as np
 import pandas
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from pipeline import build, open_dataset
 from tests.support import ROOT, triples, write_parquet
@@ -151,9 +153,9 @@ def test_refusals(tmp_path):
         (scores, "segments", tmp_path / "out/manifest.json", "own files"),
         (file, "segments", file, "scores itself"),
     ]
-    for given, to, path, message in cases:
+    for values, to, path, message in cases:
         with pytest.raises(ConfigError, match=message):
-            split.export_scores(given, to, path)
+            split.export_scores(values, to, path)
     scored(tmp_path / "in", tmp_path / "out", max_len=100)
     with pytest.raises(ConfigError, match="rebuilt since"):
         split.export_scores(scores, "segments", target)
@@ -161,3 +163,70 @@ def test_refusals(tmp_path):
     with pytest.raises(ConfigError, match="--dedupe"):
         split.export_scores(scores, "segments", target)
     assert not target.exists()
+
+
+@settings(max_examples=30)
+@given(st.integers(0, 2**32), st.sampled_from([None, 1, 3]), st.integers(1, 3))
+def test_segments_has_one_line_for_each_line_of_aligned_input(tmp_path_factory, seed, candidates, references):
+    folder, generator = tmp_path_factory.mktemp("lines"), random.Random(seed)
+    sources, times, too_long = generator.randint(1, 12), candidates or 1, b"Brot " * 60
+
+    def lines(count, flaws):  # The first is sound, so that the build has a row.
+        texts = [str(generator.randrange(1000)).encode() for _ in range(count)]
+        return texts[:1] + [generator.choice(flaws) if generator.random() < 0.25 else text for text in texts[1:]]
+
+    src = lines(sources, [b"", b"\xff", too_long])
+    refs = [lines(sources, [b"", b" ", b"\xff", too_long]) for _ in range(references)]
+    hyps = {system: lines(sources * times, [b"\xff", too_long]) for system in ("b", "a")}
+    build(
+        out=folder / "out",
+        src=write(folder / "src.txt", src),
+        ref=[write(folder / f"ref{index}.txt", ref) for index, ref in enumerate(refs)],
+        hyp=[write(folder / f"{system}.txt", hyp) for system, hyp in hyps.items()],
+        candidates=candidates,
+        keep_text=True,
+        max_len=40,
+        truncation="reject",
+        max_reject_rate=1,
+    )
+    split = open_dataset(folder / "out")["train"]
+    split.export_scores([int(row["hyp"]) + int(row["ref"]) / 1000 for row in split], "segments", folder / "a.tsv")
+
+    found = read_tsv(folder / "a.tsv")
+    expected = [(system, line, text) for system, hyp in hyps.items() for line, text in enumerate(hyp)]
+    assert len(found) == len(expected)
+    for row, (system, line, text) in zip(found, expected, strict=True):
+        segment, index = divmod(line, times)
+        assert (row["system"], int(row["origin_row"]), int(row["segment_id"])) == (system, line, segment)
+        assert row.get("hyp_index") == (str(index) if candidates else None)
+        usable = [int(ref[segment]) for ref in refs if ref[segment].isdigit()]
+        if text.isdigit() and src[segment].isdigit() and usable:
+            assert float(row["score"]) == pytest.approx(int(text) + np.mean(usable) / 1000)
+            assert bool(row["reason"]) == any(ref[segment] in (b"\xff", too_long) for ref in refs)
+        else:
+            assert row["reason"] and not row["score"]
+
+
+def test_the_best_candidates_keep_their_sources_lines(tmp_path):
+    src, hyp = write(tmp_path / "src.txt", ["One", "", "Three"]), write(tmp_path / "hyp.txt", "123465")
+    split, scores = scored(None, tmp_path / "out", src=src, hyp=hyp, candidates=2, input_format="src")
+    (note,) = split.export_scores(scores, "best", tmp_path / "best.txt").notes
+    assert (tmp_path / "best.txt").read_text() == "2\n\n6\n" and "line 2 is empty" in note
+    split.export_scores(scores, "best", tmp_path / "best.txt", lower_is_better=True)
+    assert (tmp_path / "best.txt").read_text() == "1\n\n5\n"
+    split.export_scores(scores, "systems", tmp_path / "a.tsv")
+    assert [(row["score"], row["segments"]) for row in read_tsv(tmp_path / "a.tsv")] == [("3.5", "2")]
+
+    rows = [{"src": "One", "hyp": ["a", "b\r\nc"], "ref": ["x", "y"]}, {"src": "Two", "hyp": ["d", "e"], "ref": ["z"]}]
+    table = write_parquet(tmp_path / "in.parquet", rows)
+    build(table, tmp_path / "lists", candidates="list", reference="all", keep_text=True)
+    open_dataset(tmp_path / "lists")["train"].export_scores([9, 0, 5, 5, 1, 1], "best", tmp_path / "best.txt")
+    assert (tmp_path / "best.txt").read_text() == "b c\nd\n"
+
+
+def test_mt_metrics_eval_names_every_reference(tmp_path):
+    write(wmt_folder(tmp_path / "in") / "references/en-de.refB.txt", ["Ein", "", "Drey"])
+    split, scores = scored(tmp_path / "in", tmp_path / "out", reference="all")
+    split.export_scores(scores + split["ref_index"], "mt-metrics-eval", tmp_path, name="M")
+    lines = (tmp_path / "metric-scores/en-de/M-refA.refB.seg.score").read_text().splitlines()
+    assert lines[:3] == ["north\t1.5", "north\t2", "north\t90.5"]

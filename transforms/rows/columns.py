@@ -11,7 +11,7 @@ import pyarrow as pa
 from transforms.arrays.ragged import arrow_of, strings_of
 from transforms.arrays.texts import PLAIN_TYPES, plain, readable
 from transforms.errors import ConfigError
-from transforms.fields import ALIASES, SCORES, TEXTS, candidates, fold, match_columns
+from transforms.fields import ALIASES, HYP_INDEX, REF_INDEX, SCORES, TEXTS, candidates, fold, match_columns
 from transforms.recipe import MIXED, Recipe
 from transforms.rows.other_formats import FORMAT_COLUMNS, with_suffix
 from transforms.rows.spans import SPANS
@@ -177,6 +177,11 @@ def carried_arrays(
         column = pa.nulls(len(batch), field.type) if position is None else convert(batch[position], field)
         arrays.append(column if rows is None or len(rows) == len(batch) else column.take(arrow_of(rows)))
     return arrays
+
+
+def index_fields(schema: pa.Schema) -> list[pa.Field]:
+    """Those of a dataset's columns that tell the rows of one record apart."""
+    return [field for field in schema if field.name in (HYP_INDEX, REF_INDEX) and field.type == pa.int32()]
 
 
 def convert(column: pa.Array, field: pa.Field) -> pa.Array:

@@ -37,6 +37,9 @@ class Records:
 class Origin:
     file: str | pa.Array  # One name, or one for each record.
     rows: pa.Array
+    # Where a record can give several rows: a number for each that counts on through its part of the input,
+    serials: np.ndarray | None = None
+    first_rows: np.ndarray | None = None  # and the place in the batch of its record's first.
 
     @property
     def numbers(self) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from transforms.arrays.ragged import Ragged, arrow_of
 from transforms.arrays.texts import plain
-from transforms.rows.columns import TEXT_TYPES, to_json
+from transforms.rows.columns import TEXT_TYPES, Columns, carried_arrays, index_fields, to_json
 from transforms.rows.records import Origin, Records
 from transforms.rows.validate import Verdicts
 
@@ -38,6 +38,8 @@ class Example(TypedDict):
     column: str | None
     message: str
     record: str
+    hyp_index: NotRequired[int | None]
+    ref_index: NotRequired[int | None]
 
 
 Examples = dict[str, list[Example]]  # By reason.
@@ -49,6 +51,17 @@ def reject_batch(records: Records, origin: Origin, verdicts: Verdicts) -> pa.Rec
     originals = originals_of(records)(rows)
     arrays = [*origin.columns(rows), lines, *causes, originals.cast(pa.large_binary())]
     return pa.RecordBatch.from_arrays(arrays, schema=REJECT_SCHEMA)
+
+
+def with_indexes(
+    rejects: pa.RecordBatch, records: Records, columns: Columns, schema: pa.Schema, verdicts: Verdicts
+) -> pa.RecordBatch:
+    """The rejects with `hyp_index` and `ref_index`, where the dataset's `schema` has them."""
+    if fields := index_fields(schema):
+        rows, _ = verdicts.rejects()
+        for field, values in zip(fields, carried_arrays(records.batch, columns, fields, rows), strict=True):
+            rejects = rejects.append_column(field, values)
+    return rejects
 
 
 def originals_of(records: Records) -> Callable[[np.ndarray], pa.Array]:

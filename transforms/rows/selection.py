@@ -12,7 +12,7 @@ from transforms.rows.rejects import originals_of
 
 def take_records(records: Records, rows: np.ndarray) -> Records:
     """`rows` are sorted, and include the damaged ones."""
-    columns = [_takeable(column).take(arrow_of(rows)) for column in records.batch.columns]
+    columns = [takeable(column).take(arrow_of(rows)) for column in records.batch.columns]
     damage = {int(np.searchsorted(rows, row)): cause for row, cause in records.damage.items()}
     lines, originals = None if records.lines is None else records.lines[rows], originals_of(records)
     batch = pa.RecordBatch.from_arrays(columns, records.batch.schema.names)
@@ -21,7 +21,7 @@ def take_records(records: Records, rows: np.ndarray) -> Records:
     return Records(batch, damage, lines, lambda chosen: originals(rows[chosen]), remaining)
 
 
-def _takeable(column: pa.Array) -> pa.Array:
+def takeable(column: pa.Array) -> pa.Array:
     """Arrow cannot take from views, even inside a list or a struct."""
     column = plain(column)
     return convert(column, pa.field("", stored_type(column.type))) if pa.types.is_nested(column.type) else column

@@ -1,6 +1,6 @@
 """What a lookup finds, and `inspect --json` prints."""
 
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 from pipeline.format.manifest import InputEntry, RatingCounts, SkippedEntry, TokenizerEntry
 from transforms.rows.rejects import Example
@@ -8,7 +8,14 @@ from transforms.rows.statistics import Counts
 
 Row = dict[str, Any]  # By column.
 Unstored = Literal[
-    "duplicate", "merged", "unrated", "merged or duplicate", "unrated or duplicate", "unpublished", "absent"
+    "duplicate",
+    "merged",
+    "unrated",
+    "merged or duplicate",
+    "unrated or duplicate",
+    "unpublished",
+    "absent",
+    "duplicate or absent",
 ]
 
 
@@ -72,6 +79,16 @@ class Marks(TypedDict):
     tokens: list[LabelledToken] | None  # Those of the translation's segment, with --token-labels.
 
 
+class Combination(TypedDict):
+    """One of the rows of a record with several candidates or references. It has a split and an index, or a reason."""
+
+    hyp_index: int | None
+    ref_index: int | None
+    split: str | None
+    index: int | None
+    reason: str | None
+
+
 class WrittenRecord(TypedDict):
     status: Literal["written"]
     split: str
@@ -83,10 +100,12 @@ class WrittenRecord(TypedDict):
     undecoded: str | None  # Why the segments have no text.
     marks: Marks | None  # If the dataset has spans.
     row: Row
+    combinations: NotRequired[list[Combination]]
 
 
 class RejectedRecord(Example):
     status: Literal["rejected"]
+    combinations: NotRequired[list[Combination]]
 
 
 class UnstoredRecord(TypedDict):

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from pipeline.format.manifest import UNNAMED, InputEntry, Manifest, read_manifest
 from pipeline.format.workspace import FAILED, MANIFEST, REPORT, Workspace
 from pipeline.reading.inspection.found import (
+    Combination,
     Overview,
     Record,
     RejectedRecord,
@@ -28,6 +29,7 @@ from pipeline.reading.loader.split import Split
 from pipeline.storage import absolute
 from transforms.arrays.ragged import numpy_of, strings_of
 from transforms.errors import ConfigError, listing, suggestion
+from transforms.fields import HYP_INDEX, REF_INDEX
 from transforms.rows.rejects import Example
 from transforms.rows.splits import DEFAULT_SPLIT
 from transforms.rows.statistics import Stats, combine
@@ -107,24 +109,49 @@ def origin(build: Build, place: str) -> Record:
     if name == UNNAMED:
         raise ConfigError("these rows were written with no origin. Use --row or --rejects.")
     inputs = [one for one in build.manifest["inputs"] if one["name"] == name]
-    read = max(one["counts"]["read"] for one in inputs)
+    expands = any("candidates" in one or "all_references" in one for one in inputs)
+    read = max(cast(int, one.get("read_as", {}).get("lines", one["counts"]["read"])) for one in inputs)
     # In a user's own pipeline rows can be filtered out before they are counted, so the count proves nothing.
     counted = "file_type" in inputs[0]
-    if counted and number >= read:
+    counts_records = not expands or inputs[0]["file_type"] == "aligned"  # A table's count is of its rows.
+    if counted and counts_records and number >= read:
         raise ConfigError(f"{name} has {read:,} records, counted from 0, so there is no record {number}.")
 
-    if found := _find(_reject_shards(build), name, number):
-        _, values = found
-        return RejectedRecord(status="rejected", **_readable(values))
-    for split in build.manifest["splits"]:
-        shards = Split.of(build.workspace, build.manifest, split).shards
-        if found := _find(shards, name, number):
-            index, values = found
-            return _written(build, split, index, values)
+    if stored := _stored(build, name, number):
+        if expands:
+            stored["combinations"] = _combinations(build, name, number)
+        return stored
+    if not counts_records and not build.failed_gates:
+        if not any(one["counts"]["duplicates"] for one in inputs):
+            raise ConfigError(f"{name} has no record {number}. They are counted from 0.")
+        return UnstoredRecord(status="duplicate or absent", origin_file=name, origin_row=number)
     if not counted:
         return UnstoredRecord(status="absent", origin_file=name, origin_row=number)
     status: Unstored = "unpublished" if build.failed_gates else _why_left_out(inputs)
     return UnstoredRecord(status=status, origin_file=name, origin_row=number)
+
+
+def _stored(build: Build, name: str, number: int) -> WrittenRecord | RejectedRecord | None:
+    """The record's first reject, or else its first row."""
+    for _, values in _find(_reject_shards(build), name, number):
+        return RejectedRecord(status="rejected", **_readable(values))
+    for split in build.manifest["splits"]:
+        for index, values in _find(Split.of(build.workspace, build.manifest, split).shards, name, number):
+            return _written(build, split, index, values)
+    return None
+
+
+def _combinations(build: Build, name: str, number: int) -> list[Combination]:
+    def combination(values: Row, split: str | None, index: int | None, reason: str | None) -> Combination:
+        hyp_index, ref_index = values.get(HYP_INDEX), values.get(REF_INDEX)
+        return Combination(hyp_index=hyp_index, ref_index=ref_index, split=split, index=index, reason=reason)
+
+    rejected = _find(_reject_shards(build), name, number)
+    found = [combination(values, None, None, values["reason"]) for _, values in rejected]
+    for split in build.manifest["splits"]:
+        written = _find(Split.of(build.workspace, build.manifest, split).shards, name, number)
+        found += [combination(values, split, index, None) for index, values in written]
+    return sorted(found, key=lambda one: (one["hyp_index"] or 0, one["ref_index"] or 0))
 
 
 def _why_left_out(inputs: Iterable[InputEntry]) -> Unstored:
@@ -194,16 +221,15 @@ def _input_name(manifest: Manifest, file: str) -> str:
     return matches[0]
 
 
-def _find(shards: Iterable[Shard], name: str, number: int) -> tuple[int, Row] | None:
-    """The index and the values of the first row with this origin."""
+def _find(shards: Iterable[Shard], name: str, number: int) -> Iterator[tuple[int, Row]]:
+    """The index and the values of each row with this origin."""
     stored_name, passed = strings_of([name])[0].as_py(), 0
     for shard in shards:
         for batch in shard.batches():
             for place in np.flatnonzero(numpy_of(batch["origin_row"]) == number).tolist():
                 if batch["origin_file"][place].as_py() == stored_name:
-                    return passed + place, batch[place : place + 1].to_pylist()[0]
+                    yield passed + place, batch[place : place + 1].to_pylist()[0]
             passed += len(batch)
-    return None
 
 
 def _reject_shards(build: Build) -> Iterator[Shard]:

@@ -12,6 +12,7 @@ from pipeline.sources.file_types import documents, tags
 from pipeline.sources.source import BATCH_BYTES, File, Part, Records, Source, Survey
 from pipeline.sources.text.cells import Cells, peek_lines, take_lines
 from pipeline.sources.text.decimals import DecimalHow, DecimalSurvey, with_decimal_points
+from pipeline.sources.text.repeated_lines import Lines, RepeatedLines
 from pipeline.sources.text.window import TextHow, open_text
 from transforms.arrays.ragged import arrow_of
 from transforms.errors import ConfigError, InputError
@@ -20,7 +21,7 @@ from transforms.rows.rejects import as_json
 from transforms.rows.spans import SPANS
 
 _FIELDS = ("hyp", "src", "ref", "score")  # A line of these files is a cell as it stands.
-_ROLES = (*_FIELDS, "tags", "docs")
+_OF_EACH_CANDIDATE = ("hyp", "score", "tags")  # The other files have a line for each source.
 
 
 class AlignedHow(DecimalHow):
@@ -30,7 +31,7 @@ class AlignedHow(DecimalHow):
     score: NotRequired[TextHow]
     tags: NotRequired[TextHow]
     docs: NotRequired[TextHow]
-    lines: int
+    lines: int  # Of hyp.
 
 
 def survey(source: Source) -> Survey[AlignedHow]:
@@ -53,38 +54,37 @@ def survey(source: Source) -> Survey[AlignedHow]:
             if role == "hyp":
                 raise
             raise InputError(f"its {role} file {file.name} cannot be read: {error}") from error
-        if counts[role] != counts["hyp"]:
-            raise ConfigError(
-                f"aligned files need the same number of lines, but {source.name} has {counts['hyp']:,} "
-                f"and {file.name} has {counts[role]:,}. Empty lines count too."
-            )
+        if counts[role] * _times(source, role) != counts["hyp"]:
+            raise ConfigError(_unequal(source, role, counts["hyp"], counts[role]))
     if word_counts:
         tags.require_in_step(word_counts["hyp"], word_counts["tags"], files["tags"].name)
     marks = decimals.how() if "score" in files else DecimalHow()
-    return Survey(_schema(files), cast(AlignedHow, {**texts, "lines": counts["hyp"], **marks}))
+    return Survey(_schema(source), cast(AlignedHow, {**texts, "lines": counts["hyp"], **marks}))
 
 
 def read(source: Source, survey: Survey[AlignedHow], part: Part, needed: Mapping[str, int]) -> Iterator[Records]:
     files = _files(source)
     with contextlib.ExitStack() as stack:
-        windows = {
-            role: stack.enter_context(open_text(file, source.dialect.encoding, BATCH_BYTES // len(files)))
-            for role, file in files.items()
-        }
+        readers: dict[str, Lines | RepeatedLines] = {}
+        for role, file in files.items():
+            window = stack.enter_context(open_text(file, source.dialect.encoding, BATCH_BYTES // len(files)))
+            times = _times(source, role)
+            readers[role] = Lines(window) if times == 1 else RepeatedLines(window, times)
         done = 0
-        while any(window.end for window in windows.values()):
-            peeked = {role: peek_lines(window) for role, window in windows.items()}
-            count = min(map(len, peeked.values()))
+        while any(ready := [reader.ready() for reader in readers.values()]):
+            count = min(ready)
             if not count:
                 raise InputError("it, or a file aligned to it, changed while it was being read.")
-            lines = {role: take_lines(windows[role], peeked[role], count).strings(0) for role in files}
-            yield _records(lines, np.arange(done, done + count, dtype=np.int64), survey)
+            lines = {role: reader.take(count) for role, reader in readers.items()}
+            yield _records(source, lines, np.arange(done, done + count, dtype=np.int64), survey)
             done += count
 
 
-def _records(lines: Mapping[str, pa.Array], numbers: np.ndarray, survey: Survey[AlignedHow]) -> Records:
+def _records(source: Source, lines: Mapping[str, pa.Array], numbers: np.ndarray, survey: Survey[AlignedHow]) -> Records:
     """`lines` are by role, and `numbers` count them from 0."""
-    columns = {**lines, "segment_id": arrow_of(numbers)}
+    columns = {**lines, "segment_id": arrow_of(numbers // _lines_per_source(source))}
+    if source.has_all_references:
+        columns["ref"] = _as_lists([columns.pop(role) for role in _reference_roles(source)])
     faults, originals = tuple[Fault, ...](), None
     if "score" in lines:
         columns["score"] = with_decimal_points(lines["score"], survey.how)
@@ -102,11 +102,52 @@ def _records(lines: Mapping[str, pa.Array], numbers: np.ndarray, survey: Survey[
 
 def _files(source: Source) -> dict[str, File]:
     files = {"hyp": source.file, **source.aligned}
-    return {role: files[role] for role in _ROLES if role in files}
+    roles = ("hyp", "src", *_reference_roles(source), "score", "tags", "docs")
+    return {role: files[role] for role in roles if role in files}
 
 
-def _schema(files: Mapping[str, File]) -> pa.Schema:
+def _lines_per_source(source: Source) -> int:
+    return source.candidates if isinstance(source.candidates, int) else 1
+
+
+def _times(source: Source, role: str) -> int:
+    """How many lines of hyp go with each line of this file."""
+    return 1 if role in _OF_EACH_CANDIDATE else _lines_per_source(source)
+
+
+def _unequal(source: Source, role: str, hyp_lines: int, lines: int) -> str:
+    times, name = _times(source, role), source.aligned[role].name
+    if times > 1:
+        return (
+            f"--candidates {times} needs {times * lines:,} lines for the {lines:,} of {name}, but it has "
+            f"{hyp_lines:,}. Empty lines count too."
+        )
+    message = (
+        f"aligned files need the same number of lines, but {source.name} has {hyp_lines:,} "
+        f"and {name} has {lines:,}. Empty lines count too."
+    )
+    if role not in _OF_EACH_CANDIDATE and lines and hyp_lines % lines == 0:
+        message += f" If each source has several translations, give --candidates {hyp_lines // lines}."
+    return message
+
+
+def _as_lists(references: list[pa.Array]) -> pa.Array:
+    """Each line's references. They are bytes, so that a reject can show one that is not UTF-8."""
+    files, lines = len(references), len(references[0])
+    by_line = np.arange(files * lines).reshape(files, lines).T.ravel()
+    items = pa.concat_arrays(references).view(pa.binary()).take(arrow_of(by_line))
+    return pa.FixedSizeListArray.from_arrays(items, files)
+
+
+def _reference_roles(source: Source) -> list[str]:
+    return [role for role in source.aligned if role.startswith("ref")]
+
+
+def _schema(source: Source) -> pa.Schema:
+    files = _files(source)
     types = {field: pa.string() for field in _FIELDS if field in files} | {"segment_id": pa.int64()}
+    if source.has_all_references:
+        types["ref"] = pa.list_(pa.binary(), len(_reference_roles(source)))
     if "tags" in files:
         types["spans"] = SPANS
     if "docs" in files:

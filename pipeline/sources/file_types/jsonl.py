@@ -131,7 +131,7 @@ def read(source: Source, survey: Survey[JsonlHow], part: Part, needed: Mapping[s
                     values = pc.coalesce(with_decimal_points(_only_strings(rows, column), how), values)
                 columns.append(values)
             batch = pa.RecordBatch.from_arrays(columns, schema=schema)
-            yield Records(batch, _damage(rows, needed), rows.lines, rows.originals)
+            yield Records(batch, _damage(rows, needed, source.listed_fields), rows.lines, rows.originals)
 
 
 def _scan(window: Window, keys: _Keys) -> Iterator[Rows]:
@@ -162,15 +162,17 @@ def _only_strings(rows: Rows, column: int) -> pa.Array:
     return Cells(rows.data, np.where(is_string, spans, c.NULL)).strings(0, nullable=True)
 
 
-def _damage(rows: Rows, needed: Mapping[str, int]) -> dict[int, tuple[str | None, str]]:
+def _damage(rows: Rows, needed: Mapping[str, int], listed: Sequence[str]) -> dict[int, tuple[str | None, str]]:
     damage: dict[int, tuple[str | None, str]] = {}
     for row in np.flatnonzero(rows.faults).tolist():
         damage[row] = (None, _FAULTS[rows.faults[row]].format(rows.records[row, c.DETAIL]))
     for field, column in needed.items():
         kinds = rows.spans[:, column, c.KIND]
         allowed = c.STRING if field in TEXTS else c.STRING | _NUMBER
+        if field in listed:
+            allowed |= c.NESTED
         for row in np.flatnonzero(kinds & ~allowed).tolist():
-            why = next(why for kind, why in _WRONG_KINDS.items() if kinds[row] & kind)
+            why = next(why for kind, why in _WRONG_KINDS.items() if kinds[row] & kind & ~allowed)
             damage.setdefault(row, (field, f"{field} {why}"))
     return damage
 
