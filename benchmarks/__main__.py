@@ -17,6 +17,7 @@ SUITES = (
     "layouts",
     "file_types",
     "ratings",
+    "scores",
     "rebuilds",
     "scaling",
     "loader",

@@ -83,7 +83,8 @@ def test_system_means_of_a_shuffled_table_equal_pandas(tmp_path):
     scores = np.full(len(split), np.nan)
     for batch in split.batches(8, seed=1, group_by_length=True, columns=["hyp"]):
         scores[batch["index"]] = np.array(batch["hyp"], float)
-    split.export_scores(scores, "systems", tmp_path / "a.tsv")
+    (note,) = split.export_scores(scores, "systems", tmp_path / "a.tsv").notes
+    assert f"{len(rows) - len(split)} unscored records" in note
     frame = pandas.DataFrame(rows).dropna().astype({"hyp": float})
     wide = frame.pivot(index=["lp", "segment_id"], columns="system", values="hyp").dropna()
     found = {(row["lp"], row["system"]): float(row["score"]) for row in read_tsv(tmp_path / "a.tsv")}

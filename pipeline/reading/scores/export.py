@@ -80,7 +80,12 @@ def _contents(split: ScoredSplit, to: str, path: str, name: str | None) -> Score
     if to == "segments":
         return ScoreFiles({path: table.select([column for column in SEGMENT_COLUMNS if column in table.column_names])})
     if to == "systems":
-        return ScoreFiles({path: system_means(split, with_keys(split, table))})
+        files = ScoreFiles({path: system_means(split, with_keys(split, table))})
+        if unknown := table["system"].null_count:
+            files.notes.append(
+                f"a system with no row at all is not listed, and {unknown:,} unscored records name none."
+            )
+        return files
     if to == "best":
         texts = best_candidates(split, table)
         files = ScoreFiles({path: pa.table({"hyp": texts})})
