@@ -69,7 +69,9 @@ def list_cells(column: pa.Array, in_json: pa.DataType) -> ListCells:
 
 
 def _is_list(kind: pa.DataType) -> bool:
-    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType | pa.ListViewType)
+    return isinstance(
+        kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType | pa.ListViewType | pa.LargeListViewType
+    )
 
 
 def _counts(lists: pa.Array) -> np.ndarray:
