@@ -33,7 +33,9 @@ def run(bench: Bench) -> Iterator[Row]:
         bench.process(*script, "segments", theirs, bench.out, scores, fresh=False),
         bench.process(*export, "-o", exported, fresh=False),
     )
-    written = [pyarrow.csv.read_csv(path, None, pyarrow.csv.ParseOptions("\t")) for path in (exported, theirs)]
+    written = [
+        pyarrow.csv.read_csv(path, None, pyarrow.csv.ParseOptions(delimiter="\t")) for path in (exported, theirs)
+    ]
     assert written[0]["score"].equals(written[1]["score"])
     yield Row(f"`export --to segments`, {rows:,} scores", ours, "pandas_scores.py", peer)
 
