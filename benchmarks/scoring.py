@@ -54,5 +54,5 @@ def run(bench: Bench) -> Iterator[Row]:
     )
     found = {row["system"]: row["score"] for row in csv.DictReader(ranking.read_text().splitlines(), delimiter="\t")}
     for system, mean in json.loads(means.read_text()).items():
-        np.testing.assert_allclose(float(found[system]), mean, atol=1e-5, err_msg=system)
+        np.testing.assert_allclose(float(found[system]), mean, atol=1e-7, err_msg=system)
     yield Row("ranking wmt22's de-en systems with a tiny `UnifiedMetric`", ours, "COMET's `predict`", theirs)

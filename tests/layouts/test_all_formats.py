@@ -77,6 +77,14 @@ def test_splits_dedupe_and_a_column_with_a_taken_name(tmp_path):
     assert list(dataset["none"].batches(4)) == []
 
 
+def test_each_candidate_has_every_format(tmp_path):
+    rows = [{"src": "Rain.", "hyp": ["Regen.", "Es regnet."], "ref": "Es regnet gerade."}]
+    table = read_split(built(tmp_path, "all", rows=rows, candidates="list"))
+    for input_format, suffix in THREE.items():
+        assert table["input_ids" + suffix] == read_split(built(tmp_path, input_format, rows=rows, candidates="list"))[0]
+    assert table["hyp_index"].to_pylist() == [0, 1]
+
+
 def test_max_tokens_counts_every_format(tmp_path):
     for batch in open_dataset(built(tmp_path, "all"))["train"].batches(max_tokens=900):
         assert sum(batch["input_ids" + suffix].size for suffix in THREE.values()) <= 900

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from pipeline import Collator, build, open_dataset
-from tests.support import ROOT, only_lowest, triples, write_parquet
+from tests.support import BERT, ROOT, only_lowest, triples, write_parquet
 
 pytestmark = [only_lowest, pytest.mark.usefixtures("without_beam")]
 
@@ -80,6 +80,24 @@ def test_inputs_scores_and_spans_are_comets_own(tmp_path, model_of, kind, texts,
         assert sum(map(len, expected.metadata.error_spans)) > 5
 
 
+@pytest.mark.parametrize("case", ["regression", "xcomet"])
+def test_context_that_is_joined_with_a_special_token(tmp_path, model_of, case):
+    kind, texts, options = CASES[case]
+    rows = [row | {text: f"Rain. </s> {row[text]}" for text in ("hyp", *texts)} for row in triples(4)]
+    batch = next(split_of(tmp_path, rows, special_tokens="ids", **options).batches(4, form="comet"))
+    assert comparable(batch["inputs"]) == comparable(model_of(kind).prepare_sample(samples_of(rows, texts), "predict"))
+
+
+def test_a_unified_model_on_bert_gets_its_token_types(tmp_path):
+    from tests.metrics.tiny_comet import save_encoder, tiny_model
+
+    model = tiny_model("UnifiedMetric", save_encoder(tmp_path / "encoder", BERT), "BERT")
+    split = split_of(tmp_path, ROWS, tokenizer=BERT, max_len=model.encoder.max_positions, **UNIFIED)
+    expected = model.prepare_sample(samples_of(ROWS, ("src", "ref")), "predict")
+    assert "token_type_ids" in expected[0]
+    assert comparable(next(split.batches(len(ROWS), form="comet"))["inputs"]) == comparable(expected)
+
+
 @pytest.mark.parametrize("case", ["regression", "referenceless", "unified", "xcomet"])
 def test_a_training_step(tmp_path, monkeypatch, model_of, case):
     import torch
@@ -132,5 +150,5 @@ def test_the_example_ranks_systems_as_comet_does(tmp_path, monkeypatch, model_of
     found = {
         row["system"]: float(row["score"]) for row in csv.DictReader(ranking.read_text().splitlines(), delimiter="\t")
     }
-    assert found == pytest.approx(expected, abs=1e-5)
+    assert found == pytest.approx(expected, abs=1e-6)
     assert list(found) == sorted(expected, key=expected.get, reverse=True)

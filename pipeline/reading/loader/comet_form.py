@@ -52,7 +52,7 @@ class CometForm:
         ids, mask = batch["input_ids"], batch["attention_mask"].astype(bool)
         inputs = UnifiedPass(input_ids=self.tensor(ids), attention_mask=self.tensor(mask))
         if TOKEN_TYPE_IDS in batch:  # COMET pads them with 1.
-            inputs[TOKEN_TYPE_IDS] = self.tensor(np.where(mask, batch[TOKEN_TYPE_IDS], 1))
+            inputs[TOKEN_TYPE_IDS] = self.tensor(np.where(mask, batch[TOKEN_TYPE_IDS], 1).astype(np.int32))
         if HYP_OFFSETS in batch:
             (hyp_lengths,) = (column.lengths[rows] for column in columns.tokens if column.name == HYP_OFFSETS)
             offsets = zip(batch[HYP_OFFSETS], hyp_lengths, strict=True)
