@@ -110,6 +110,13 @@ def test_everyday_text_does_not_need_the_library(monkeypatch, engine):
     assert [len(row) + 2 for row in positions(encoder, texts)] == list(map(len, encoder.encode(texts).to_pylist()))
 
 
+def test_a_rare_text_does_not_need_the_whole_vocabulary(monkeypatch):
+    texts = ["Vorsicht \u203c\ufe0f Stufe", "\u200bEin e\u0301te\u0301 \U0001fabc hier"]
+    encoder = load_encoder(XLMR, engine="transformers")
+    monkeypatch.setattr(encoder._engine, "_backend", lambda: pytest.fail("the whole vocabulary was loaded"))
+    assert_equal(encoder, texts, by_transformers(XLMR, texts))
+
+
 def is_unusual(text):
     return not text.isprintable() or not unicodedata.is_normalized("NFKC", text)
 

@@ -10,6 +10,7 @@ import numpy as np
 from transforms.arrays.ragged import Ragged
 from transforms.cache import cached_for_encoder
 from transforms.encoders.hf_definition import charsmap_of, spacing_of
+from transforms.encoders.hf_few_pieces import FewPieces
 from transforms.encoders.hf_model import HfModel
 from transforms.encoders.in_parts import word_by_word
 from transforms.encoders.memo import Tokenize
@@ -40,7 +41,8 @@ class TokenizersEngine:
         self.locate: Locate = self._library_positions
         if tables:
             self.tokenize = fast = FastUnigram(tables, self._library)
-            self.locate = functools.partial(fast.locate, self._library_positions)
+            self.locate = functools.partial(fast.locate, self._rare_positions)
+            self._few_pieces = once(lambda: FewPieces(model.definition()))
             if model.reads_special_tokens:
                 self._cut_at_special_tokens(model)
         else:
@@ -57,6 +59,10 @@ class TokenizersEngine:
         strings = [text.decode() for text in texts.to_bytes()]
         rows = self._backend().encode_batch_fast(strings, add_special_tokens=False)
         return Ragged.from_lists([row.ids for row in rows])
+
+    def _rare_positions(self, texts: Ragged) -> Ragged:
+        positions = self._few_pieces().positions(texts, self.tokenize(texts))
+        return self._library_positions(texts) if positions is None else positions
 
     def _library_positions(self, texts: Ragged) -> Ragged:
         strings = [text.decode() for text in texts.to_bytes()]
