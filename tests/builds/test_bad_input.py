@@ -79,7 +79,7 @@ def folder(tmp_path, monkeypatch):
         ("good.parquet --max-len 8", 2, "needs at least 9"),
         ("good.parquet --max-len -1", 2, "--max-len: expected a whole number"),
         ("good.parquet --layout unit", 2, "Did you mean 'unite'"),
-        ("good.parquet --layout metricx23 --input-format src-ref", 2, "takes --input-format ref or src"),
+        ("good.parquet --layout metricx23 --input-format src-ref", 2, "takes --input-format ref, src, mixed or all"),
         ("good.parquet --split train=0.9,dev=0.2", 2, "add up to 1.1"),
         ("good.parquet --split train=0.9,dev-1=0.1", 2, "letters, digits and underscores"),
         ("good.parquet --split train=0.9,dev=0.1 --split-by doc", 2, "--split-by needs a column 'doc'"),
