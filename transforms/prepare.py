@@ -167,6 +167,9 @@ class Preparer:
             columns[name] = _in_order([group.ids(name) for group in groups], groups)
         return columns
 
+    def first_segment_lengths(self, groups: list[FormatGroup]) -> np.ndarray:
+        return np.concatenate([group.assembled.kept[0] for group in groups])[_order(groups)]
+
     def input_formats(self, groups: list[FormatGroup]) -> pa.Array:
         places = np.repeat(np.arange(len(groups)), [group.size for group in groups])
         return strings_of([group.input_format for group in groups]).take(arrow_of(places[_order(groups)]))

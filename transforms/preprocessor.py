@@ -110,8 +110,8 @@ class Preprocessor:
             for name, ids in preparer.ids(own_groups).items():
                 result[name + suffix] = padded = self._padded(ids)
                 if separator is not None:
-                    mask = np.arange(padded.shape[1]) < ids.lengths[:, None]
-                    result[TOKEN_TYPE_IDS + suffix] = token_type_ids(padded, mask, separator)
+                    first = preparer.first_segment_lengths(own_groups)
+                    result[TOKEN_TYPE_IDS + suffix] = token_type_ids(first, ids.lengths, padded.shape[1])
             for name, tokens in preparer.token_columns(checked, own_groups).items():
                 result[name + suffix] = _padded_offsets(tokens) if name == HYP_OFFSETS else _matrix(tokens, OUTSIDE)
         for name in recipe.labels:

@@ -124,3 +124,13 @@ def test_comets_form_pads_token_types_with_ones(tmp_path, without_beam):
     build(path, out=tmp_path / "out", layout="comet", tokenizer=BERT, input_format="src")
     (batch,) = open_dataset(tmp_path / "out")["train"].batches(2, form="comet")
     assert batch["inputs"][0]["token_type_ids"].tolist() == [[0, 0, 0, 1, 1, 1], [0, 0, 0, 0, 1, 1]]
+
+
+def test_a_typed_separator_does_not_end_the_first_type(tmp_path, without_beam):
+    texts, out = {"ref": ["a [SEP] b", "c"], "hyp": ["d", "e [SEP] f g h"]}, tmp_path / "out"
+    options = {"layout": "bleurt", "tokenizer": BERT, "special_tokens": "ids"}
+    build(write_parquet(tmp_path / "in.parquet", texts), out=out, **options)
+    expected = as_lists(auto(BERT)(texts["ref"], texts["hyp"], padding=True, return_tensors="np"))
+    assert as_lists(next(open_dataset(out)["train"].batches(2))) == expected
+    assert as_lists(Collator(out, tensors="numpy")(read_split(out).to_pylist())) == expected
+    assert as_lists(Preprocessor(**options)(texts)) == expected

@@ -127,7 +127,8 @@ def test_text_cannot_forge_a_marker(layout, name, engine):
     prepare = Preprocessor(encoder, layout=layout)
 
     def marker_counts(text):
-        ids = np.concatenate([ids.ravel() for ids in prepare(dict.fromkeys(ROW, text)).values()])
+        columns = prepare(dict.fromkeys(ROW, text))
+        ids = np.concatenate([columns[name].ravel() for name in prepare.recipe.id_columns])
         return collections.Counter(token for token in ids.tolist() if token in markers)
 
     assert marker_counts(hostile) == marker_counts("a")

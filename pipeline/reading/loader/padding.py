@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from transforms.arrays.ragged import numpy_of
 from transforms.encoders.base import FixedRows
@@ -15,7 +16,7 @@ from transforms.layouts import LAYOUTS
 from transforms.native.loader import kernels
 from transforms.recipe import Recipe
 from transforms.rows.token_labels import HYP_OFFSETS, LABEL_IDS
-from transforms.rows.token_types import TOKEN_TYPE_IDS, token_type_ids
+from transforms.rows.token_types import TOKEN_TYPE_IDS, token_type_ids, up_to_separator
 
 KERNELS = "pipeline.reading.loader.kernels.batches"
 # A kernel takes one pointer to ids, but they lie in many buffers. So a row is found by its distance from this array.
@@ -37,6 +38,8 @@ class RowShape:
     token_columns: tuple[str, ...]  # Those that the build made. An input's own column can have such a name too.
     segments_before_hyp: int
     token_type_separator: int | None  # If batches have `token_type_ids`.
+    # Whether a text can hold that separator. Only then do the types need `segment_lengths`, which Trainer drops.
+    has_typed_separators: bool
 
     @classmethod
     def of(cls, manifest: Mapping[str, Any]) -> "RowShape":
@@ -46,6 +49,7 @@ class RowShape:
         padding = layout.stored_padding(fixed_rows)
         (before_hyp,) = {layout.segments[name].index("hyp") for name in recipe.formats}
         is_made = {LABEL_IDS: recipe.token_labels, HYP_OFFSETS: recipe.offsets}
+        separator = layout.token_type_separator(tokenizer.get("token_type_separator"))
         return cls(
             layout=recipe.layout,
             input_format=recipe.input_format,
@@ -57,13 +61,16 @@ class RowShape:
             on_left=padding.on_left if padding else False,
             token_columns=tuple(name for name in is_made if is_made[name]),
             segments_before_hyp=before_hyp,
-            token_type_separator=layout.token_type_separator(tokenizer.get("token_type_separator")),
+            token_type_separator=separator,
+            has_typed_separators=separator is not None and recipe.special_tokens == "ids",
         )
 
     @property
     def needed(self) -> tuple[str, ...]:
         """The columns that `locate_ids` reads."""
-        return (*self.id_columns, "segment_lengths") if self.stored_width else self.id_columns
+        if self.stored_width or self.has_typed_separators:
+            return (*self.id_columns, "segment_lengths")
+        return self.id_columns
 
     def needed_for(self, token_columns: Sequence[str]) -> tuple[str, ...]:
         """The columns that `locate_tokens` reads, to find these."""
@@ -79,6 +86,7 @@ class IdColumn:
     starts: np.ndarray
     lengths: np.ndarray  # Without any stored padding.
     owner: pa.ChunkedArray  # Keeps the memory that `starts` points into.
+    first_lengths: np.ndarray | None = None  # Of each row's first segment, if the shape `has_typed_separators`.
 
     def widths(self, multiple: int) -> np.ndarray:
         """The width of each row, were it alone in a batch."""
@@ -93,7 +101,8 @@ class IdColumn:
         self._pad_batch(rows, len(rows), width, ids, mask)
         padded = {self.name: ids, self.name.replace("input_ids", "attention_mask"): mask}
         if (separator := self.shape.token_type_separator) is not None:
-            padded[TOKEN_TYPE_IDS] = token_type_ids(ids, mask, separator)
+            first = up_to_separator(ids, separator) if self.first_lengths is None else self.first_lengths[rows]
+            padded[TOKEN_TYPE_IDS] = token_type_ids(first, self.lengths[rows], width)
         return padded
 
     @functools.cached_property
@@ -115,8 +124,11 @@ def locate_ids(table: pa.Table, shape: RowShape) -> list[IdColumn]:
         if shape.on_left:
             starts = tuple(start + stored - own for start, stored, own in zip(starts, lengths, kept, strict=True))
         lengths = tuple(np.minimum(own, shape.stored_width) for own in kept)
+    first_lengths = None
+    if shape.has_typed_separators:
+        first_lengths = joined(pc.list_flatten(pc.list_slice(table["segment_lengths"], 0, 1)).chunks, np.int32)
     return [
-        IdColumn(name, shape, start, length, table[name])
+        IdColumn(name, shape, start, length, table[name], first_lengths)
         for name, start, length in zip(shape.id_columns, starts, lengths, strict=True)
     ]
 
