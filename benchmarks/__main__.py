@@ -18,6 +18,7 @@ SUITES = (
     "file_types",
     "ratings",
     "scores",
+    "prompts",
     "rebuilds",
     "scaling",
     "loader",

@@ -13,6 +13,7 @@ from tests.support import ROOT
 PAGES = [
     "README.md",
     *(f"docs/{name}.md" for name in ("building", "ratings", "python", "format", "training", "scoring", "inspecting")),
+    "docs/prompts.md",
 ]
 
 

@@ -16,9 +16,17 @@ from transforms.fields import REF_INDEX, candidates, fold
 from transforms.prepare import Preparer
 from transforms.recipe import Recipe
 from transforms.rows import statistics as stats
-from transforms.rows.columns import PROVENANCE, as_text, asks_for_spans, dataset_schema, map_columns, to_json
+from transforms.rows.columns import (
+    PROVENANCE,
+    as_text,
+    asks_for_spans,
+    dataset_schema,
+    map_columns,
+    positions_named,
+    to_json,
+)
 from transforms.rows.prepared import Prepared
-from transforms.rows.python_values import column_of
+from transforms.rows.python_values import column_of, printable_column
 from transforms.rows.records import Origin, Records, slices
 from transforms.rows.rejects import as_json
 
@@ -151,6 +159,8 @@ def _keys_of(row: Mapping[str, Any], recipe: Recipe, chosen: Mapping[str, str]) 
     if recipe.token_labels:
         wanted += ("spans",)
     keys += dict.fromkeys(chosen.get(name, name) for name in wanted if not found[name])
+    names = list(map(str, keys))
+    keys += [name for name in recipe.wording.columns if not positions_named(name, names, chosen)]
     if recipe.split_by:
         is_field = found.get(fold(recipe.split_by))
         is_key = any(fold(str(key)) == fold(recipe.split_by) for key in keys)
@@ -160,15 +170,18 @@ def _keys_of(row: Mapping[str, Any], recipe: Recipe, chosen: Mapping[str, str]) 
 
 
 def _as_records(rows: list[Mapping[str, Any]], keys: list[Any], recipe: Recipe, chosen: Mapping[str, str]) -> Records:
-    """Only fields and the column to split by are converted. The other columns hold their places with nulls."""
+    """Only fields, the column to split by and a prompt's are converted. The others hold their places with nulls."""
     names = list(map(str, keys))
     roles: dict[int, str] = {}
     for field, places in candidates(names, chosen).items():
         if field != "spans" or asks_for_spans(recipe, chosen):
             roles |= dict.fromkeys(places, field)
+    named = {place for name in recipe.wording.columns for place in positions_named(name, names, chosen)}
     arrays, damage = [pa.nulls(len(rows))] * len(keys), dict[int, Any]()
     for place, key in enumerate(keys):
-        if place in roles or fold(names[place]) == fold(recipe.split_by or ""):
+        if place in named and roles.get(place) not in (*recipe.texts, *recipe.labels):
+            arrays[place] = printable_column([row.get(key) for row in rows])
+        elif place in roles or fold(names[place]) == fold(recipe.split_by or ""):
             arrays[place], wrong = column_of([row.get(key) for row in rows], roles.get(place))
             if roles.get(place) in (*recipe.texts, *recipe.labels):
                 damage = wrong | damage

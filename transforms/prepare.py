@@ -19,9 +19,11 @@ from transforms.layouts import LAYOUTS
 from transforms.layouts.assembler import Assembled, Texts
 from transforms.layouts.base import Request
 from transforms.layouts.hyp_positions import HypSegment
+from transforms.layouts.prompt_assembler import PromptAssembler
 from transforms.recipe import MIXED, Recipe
 from transforms.rows.columns import Columns, as_text, carried_arrays, own_fields
 from transforms.rows.other_formats import with_suffix
+from transforms.rows.placeholders import answer_labels, check_placeholders
 from transforms.rows.prepared import Prepared
 from transforms.rows.records import Origin, Records
 from transforms.rows.rejects import reject_batch, with_indexes
@@ -58,7 +60,9 @@ class Preparer:
         memo = TextMemo(layout.text_tokenizer(adapted))
         balanced = recipe.truncation == "balanced"
         self.assemblers = {
-            name: layout.assembler(Request(name, adapted, memo, recipe.max_len, balanced, later_opening))
+            name: layout.assembler(
+                Request(name, adapted, memo, recipe.max_len, balanced, later_opening, recipe.wording)
+            )
             for name in recipe.formats
         }
         self._hyp_segments: dict[str, HypSegment] = {}
@@ -90,13 +94,15 @@ class Preparer:
 
     def encode(self, checked: Checked, duplicates: np.ndarray = NO_ROWS) -> tuple[np.ndarray | None, list[FormatGroup]]:
         """The rows to write (None for all) and their ids. Rows that must be rejected as too long join the verdicts."""
+        if self.recipe.prompt:
+            self._reject_triggers(checked)
         rows = checked.verdicts.passed()
-        if self.recipe.truncation == "reject":
+        if self.recipe.truncation == "reject" or self.recipe.prompt:
             long = np.zeros(checked.verdicts.rows, bool)
             groups = self._assemble(checked, rows)
             for group in groups:
                 places = slice(None) if group.rows is None else group.rows
-                long[places] |= (group.assembled.kept < group.assembled.full).any(axis=0)
+                long[places] |= self._too_long(group.assembled)
             if not long.any() and not len(duplicates):
                 return rows, groups
             checked.verdicts.add("too_long", None, long)
@@ -104,6 +110,21 @@ class Preparer:
         if len(duplicates):
             rows = np.setdiff1d(_listed(rows, checked), duplicates, assume_unique=True)
         return rows, self._assemble(checked, rows)
+
+    def _too_long(self, assembled: Assembled) -> np.ndarray:
+        is_long = np.zeros(assembled.kept.shape[1], bool)
+        if self.recipe.truncation == "reject":
+            is_long |= (assembled.kept < assembled.full).any(axis=0)
+        if self.recipe.prompt:  # Its answer is never cut, and can leave no room.
+            is_long |= assembled.kept.sum(axis=0) > self.recipe.max_len
+        return is_long
+
+    def _reject_triggers(self, checked: Checked) -> None:
+        (assembler,) = self.assemblers.values()
+        assert isinstance(assembler, PromptAssembler)
+        for trigger, rows in assembler.triggered(self._texts(checked), _listed(checked.verdicts.passed(), checked)):
+            message = f"a message holds {trigger!r}, which the chat template does not print as it is"
+            checked.verdicts.add("bad_record", None, np.isin(np.arange(checked.verdicts.rows), rows), message)
 
     def _assemble(self, checked: Checked, rows: np.ndarray | None) -> list[FormatGroup]:
         texts = self._texts(checked)
@@ -138,10 +159,13 @@ class Preparer:
 
     def _texts(self, checked: Checked) -> Texts:
         """No row uses a text that is absent, so any other can stand in for it."""
-        return {text: checked.texts.get(text, checked.texts["hyp"]) for text in self.recipe.texts}
+        return {text: checked.texts.get(text, checked.texts["hyp"]) for text in self.recipe.texts} | checked.values
 
     def token_columns(self, checked: Checked, groups: list[FormatGroup]) -> dict[str, Ragged]:
         """Those of `hyp_offsets` and `label_ids` that the recipe asks for, in the order of the records."""
+        if self.recipe.answer:
+            (group,) = groups
+            return {LABEL_IDS: answer_labels(group.ids(self.recipe.id_columns[0]), group.assembled.kept[0])}
         if not self._hyp_segments:
             return {}
         parts = [self._token_columns_of(group, checked) for group in groups]
@@ -188,8 +212,9 @@ class Preparer:
         return arrays
 
     def _splits(self, batch: pa.RecordBatch, columns: Columns, checked: Checked) -> np.ndarray:
-        """By the first that a row has: its value of `split_by`, its source, its reference."""
-        keys = [(checked.texts[name], checked.has(name)) for name in ("src", "ref") if name in checked.texts]
+        """By the first that a row has: its value of `split_by`, its source, its reference, and in a prompt, `hyp`."""
+        names = ("src", "ref", "hyp") if self.recipe.prompt else ("src", "ref")
+        keys = [(checked.texts[name], checked.has(name)) for name in names if name in checked.texts]
         if columns.split_by is not None:
             values = as_text(plain(batch[columns.split_by]))
             texts = Ragged.from_arrow(values)
@@ -219,6 +244,8 @@ def preparer_for(recipe: Recipe, tokenizer: Tokenizer) -> Preparer:
 def check_records(records: Records, columns: Columns, recipe: Recipe) -> Checked:
     fields = {name: plain(records.batch[position]) for name, position in columns.fields.items()}
     checked = check(fields, recipe, records.damage)
+    named = {name: plain(records.batch[position]) for name, position in columns.named.items()}
+    check_placeholders(checked, named, recipe.wording)
     checked.verdicts.faults[:0] = records.faults  # First, since they know more about the cause.
     return checked
 

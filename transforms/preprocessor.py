@@ -12,11 +12,12 @@ from transforms.arrays.ragged import Ragged
 from transforms.arrays.texts import plain
 from transforms.encoders.base import Encoder
 from transforms.errors import ConfigError
-from transforms.fields import ALIASES, SCORES
+from transforms.fields import ALIASES, SCORES, fold
 from transforms.layouts import LAYOUTS
 from transforms.prepare import Preparer
 from transforms.recipe import MIXED, Recipe
-from transforms.rows.python_values import column_of
+from transforms.rows.placeholders import check_placeholders
+from transforms.rows.python_values import column_of, printable_column
 from transforms.rows.token_labels import HYP_OFFSETS, OUTSIDE
 from transforms.rows.token_types import TOKEN_TYPE_IDS, token_type_ids
 from transforms.rows.validate import check
@@ -27,7 +28,7 @@ class Preprocessor:
 
     `pad_token_id` replaces the tokenizer's own. `eos_token_id` replaces the marker that opens the second and third
     segments, as it does upstream. Other keywords are those of a build: `truncation`, `engine`, `feature`, `level`,
-    `special_tokens`, `offsets`, `token_labels`.
+    `special_tokens`, `offsets`, `token_labels`, `prompt`, `system_prompt`, `answer`.
     """
 
     def __init__(
@@ -47,6 +48,9 @@ class Preprocessor:
         special_tokens: str | None = None,
         offsets: bool = False,
         token_labels: bool = False,
+        prompt: str | None = None,
+        system_prompt: str | None = None,
+        answer: str | None = None,
     ) -> None:
         options = {
             "tokenizer": tokenizer.name if isinstance(tokenizer, Encoder) else tokenizer,
@@ -61,6 +65,9 @@ class Preprocessor:
             "special_tokens": special_tokens,
             "offsets": offsets,
             "token_labels": token_labels,
+            "prompt": prompt,
+            "system_prompt": system_prompt,
+            "answer": answer,
         }
         self.recipe = Recipe.of(options)
         if isinstance(tokenizer, Encoder):
@@ -99,6 +106,7 @@ class Preprocessor:
             fields[name] = plain(array)
             damage = wrong | damage
         checked = check(fields, recipe, damage, allow_blank=True)
+        check_placeholders(checked, _named_columns(example, recipe, checked.verdicts.rows), recipe.wording)
         preparer = self._preparer(recipe)
         _, groups = preparer.encode(checked)
         if checked.verdicts.faults:
@@ -114,6 +122,9 @@ class Preprocessor:
                     result[TOKEN_TYPE_IDS + suffix] = token_type_ids(first, ids.lengths, padded.shape[1])
             for name, tokens in preparer.token_columns(checked, own_groups).items():
                 result[name + suffix] = _padded_offsets(tokens) if name == HYP_OFFSETS else _matrix(tokens, OUTSIDE)
+        if recipe.prompt:
+            (ids,) = preparer.ids(groups).values()
+            result["attention_mask"] = _matrix(Ragged(np.ones_like(ids.values), ids.offsets), 0, recipe.pads_on_left)
         for name in recipe.labels:
             result[name] = checked.scores[name].tolist() if name in SCORES else values[name]
         if recipe.input_format == MIXED:
@@ -126,14 +137,16 @@ class Preprocessor:
         return self._preparers[recipe.input_format]
 
     def _padded(self, ids: Ragged) -> np.ndarray:
-        if self.pad_token_id is None and len(set(ids.lengths.tolist())) > 1:
+        # A prompt comes with a mask, so any id will do for padding.
+        if self.pad_token_id is None and not self.recipe.prompt and len(set(ids.lengths.tolist())) > 1:
             raise ValueError(f"{self.encoder.name} has no padding token. Give one as pad_token_id.")
-        return _matrix(ids, self.pad_token_id or 0)
+        return _matrix(ids, self.pad_token_id or 0, self.recipe.pads_on_left)
 
 
-def _matrix(rows: Ragged, padding: int) -> np.ndarray:
+def _matrix(rows: Ragged, padding: int, on_left: bool = False) -> np.ndarray:
     matrix = np.empty((len(rows), rows.lengths.max(initial=0)), np.int32)
-    return Ragged(rows.values.astype(np.int32, copy=False), rows.offsets).pad_into(matrix, padding).astype(np.int64)
+    rows = Ragged(rows.values.astype(np.int32, copy=False), rows.offsets)
+    return rows.pad_into(matrix, padding, on_left).astype(np.int64)
 
 
 def _padded_offsets(positions: Ragged) -> np.ndarray:
@@ -150,7 +163,10 @@ def _field_lists(example: Mapping[str, Any], recipe: Recipe) -> dict[str, list[A
     """The fields that the recipe uses, as new lists of one length."""
     lists = {name: _as_list(example[name]) for name in (*recipe.texts, *recipe.labels) if name in example}
     rows = len(lists.get("hyp", ()))
-    required = recipe.required if "src" in lists or "ref" in lists else ("hyp", recipe.texts[1])
+    if recipe.prompt:
+        required = (*recipe.texts, *recipe.labels)
+    else:
+        required = recipe.required if "src" in lists or "ref" in lists else ("hyp", recipe.texts[1])
     for name in required:
         if name not in lists:
             error = KeyError if name == "score" else ValueError
@@ -161,6 +177,17 @@ def _field_lists(example: Mapping[str, Any], recipe: Recipe) -> dict[str, list[A
         if len(column) != rows:
             raise ValueError(f"{name!r} has {len(column)} values, but 'hyp' has {rows}")
     return lists
+
+
+def _named_columns(example: Mapping[str, Any], recipe: Recipe, rows: int) -> dict[str, Any]:
+    """What a prompt names besides the texts, as `plain` arrays."""
+    columns = {}
+    for name in recipe.wording.columns:
+        values = next((_as_list(example[key]) for key in example if fold(str(key)) == name), [])
+        if len(values) != rows:
+            raise ValueError(f"the prompt names {{{name}}}, which has {len(values)} values, but 'hyp' has {rows}")
+        columns[name] = plain(printable_column(values))
+    return columns
 
 
 def _span_lists(example: Mapping[str, Any]) -> list[Any]:

@@ -1,5 +1,6 @@
 """The options that decide what a row becomes."""
 
+import functools
 import math
 import re
 from collections.abc import Mapping
@@ -11,7 +12,9 @@ from transforms.encoders.ludwig_metadata import LEVELS
 from transforms.errors import ConfigError
 from transforms.fields import FORMAT_TEXTS, MODE_LABELS
 from transforms.layouts import LAYOUTS
-from transforms.options import Declared, choice, count, flag, fraction, option, pairs, text
+from transforms.layouts.prompt import PROMPT
+from transforms.options import Declared, choice, count, flag, flag_name, fraction, option, pairs, text
+from transforms.prompts.wording import Wording, message_text
 
 MIXED, ALL = "mixed", "all"
 
@@ -55,9 +58,12 @@ class Recipe(Declared):
     )
     input_format: str = choice(
         None,
-        [*FORMAT_TEXTS, MIXED, ALL],
+        [*FORMAT_TEXTS, MIXED, ALL, PROMPT],
         "which texts go with the translation (default: src-ref; ref for metricx23, bleurt)",
     )
+    prompt: str | None = option(None, message_text, "TEXT", "for layout prompt: the user's message, with {hyp} in it")
+    system_prompt: str | None = option(None, message_text, "TEXT", "for layout prompt: the system's message")
+    answer: str | None = option(None, message_text, "TEXT", "for layout prompt: what to learn, such as {score:.0f}")
     mode: str = choice("inference", MODE_LABELS, "train needs score; eval also needs lp, segment_id and raw_score")
     max_len: int = option(None, count(1), "N", "the most ids in a row (default: the layout's own)")
     truncation: str = choice(
@@ -79,6 +85,7 @@ class Recipe(Declared):
             object.__setattr__(self, name, getattr(self, name) or default)
         if self.input_format == ALL and layout.default_holds_all_formats:
             object.__setattr__(self, "input_format", layout.formats[0])
+        self._check_prompt()
         if self.input_format not in (*layout.formats, MIXED, ALL):
             others = ", mixed or all" if len(layout.formats) > 1 else " only"
             raise ConfigError(f"layout {self.layout} takes --input-format {', '.join(layout.formats)}{others}.")
@@ -86,6 +93,29 @@ class Recipe(Declared):
             raise ConfigError(f"layout {self.layout} has only one input format, so it takes no --input-format mixed.")
         if self.split_by and not self.split:
             raise ConfigError("--split-by needs --split, such as --split train=0.9,validation=0.1.")
+
+    def _check_prompt(self) -> None:
+        if not LAYOUTS[self.layout].takes_prompt:
+            for name in ("prompt", "system_prompt", "answer"):
+                if getattr(self, name):
+                    raise ConfigError(f"{flag_name(name)} needs --layout prompt.")
+            return
+        if not self.prompt or not self.tokenizer:
+            raise ConfigError("layout prompt needs --prompt TEXT, and the language model's --tokenizer NAME.")
+        if "hyp" not in self.wording.texts:
+            raise ConfigError("the prompt does not name the translation. Write {hyp} where it belongs.")
+        if self.input_format != PROMPT:
+            raise ConfigError("layout prompt uses the texts that its prompt names. Leave out --input-format.")
+        if self.special_tokens == "ids":
+            raise ConfigError("layout prompt does not take --special-tokens ids: a translation could end its own turn.")
+        for name in ("offsets", "token_labels"):
+            if getattr(self, name):
+                raise ConfigError(f"layout prompt does not take {flag_name(name)}.")
+
+    @functools.cached_property
+    def wording(self) -> Wording:
+        """It has no messages in a layout that takes no prompt."""
+        return Wording.of(self.system_prompt, self.prompt, self.answer)
 
     @property
     def formats(self) -> tuple[str, ...]:
@@ -100,7 +130,7 @@ class Recipe(Declared):
     @property
     def texts(self) -> tuple[str, ...]:
         """The texts that some row may be made from."""
-        return FORMAT_TEXTS.get(self.input_format, FORMAT_TEXTS["src-ref"])
+        return self.wording.texts or FORMAT_TEXTS.get(self.input_format, FORMAT_TEXTS["src-ref"])
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -110,7 +140,12 @@ class Recipe(Declared):
     def required(self) -> tuple[str, ...]:
         """The fields without which an input cannot be used."""
         texts = ("hyp",) if self.input_format == MIXED else self.texts
-        return (*texts, *self.labels)
+        return tuple(dict.fromkeys([*texts, *self.labels, *self.wording.fields]))
+
+    @property
+    def pads_on_left(self) -> bool:
+        """A model goes on from a prompt's last id."""
+        return bool(self.prompt) and not self.answer
 
     @property
     def id_columns(self) -> list[str]:
@@ -121,6 +156,8 @@ class Recipe(Declared):
         found = find_tokenizer(
             self.tokenizer, self.engine, self.feature, self.level, for_model=True, preferred_engine=layout.engine
         )
+        if not layout.takes_prompt:
+            found = found.without_chat_template()
         return layout.adapt_tokenizer(found.with_special_tokens(self.special_tokens))
 
     def to_dict(self) -> dict[str, Any]:

@@ -93,7 +93,8 @@ def _row_lines(found: WrittenRecord) -> Iterator[str]:
     marks, told = found["marks"], set(TOLD)
     if marks:
         told.add("spans")
-    if marks and marks["tokens"] is not None:
+    has_answer = segments[-1]["name"] == "answer"
+    if has_answer or (marks and marks["tokens"] is not None):
         told.add(LABEL_IDS)
     for input_format in found["other_formats"]:
         told.update(f"{name}_{input_format}" for name in FORMAT_COLUMNS)
@@ -109,7 +110,7 @@ def _row_lines(found: WrittenRecord) -> Iterator[str]:
         yield from mark_lines(marks)
     if found["undecoded"]:
         yield f"note: the ids cannot be decoded: {found['undecoded']}"
-    elif row["truncated"] and "hyp" not in row:
+    elif row["truncated"] and "hyp" not in row and segments[0]["name"] != "prompt":
         yield "note: build with --keep-text to see the text that was removed."
 
 

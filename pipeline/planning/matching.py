@@ -33,7 +33,7 @@ def match_source(
     if kind is not LabelKind.MQM:
         _refuse_partial_mqm(source, survey, schema)
     if kind is None:
-        require_clear_scores(survey.how, recipe.labels)
+        require_clear_scores(survey.how, recipe.required)
         return Surveyed(source, content, survey, map_columns(schema, recipe, own_choices(source, kind)))
     if kind is LabelKind.STANDARDIZED:
         require_clear_scores(survey.how, ["score"])
@@ -60,7 +60,8 @@ def _require_aligned_files(source: Source, recipe: Recipe, kind: LabelKind | Non
     """Its fields are files, so the advice about a missing column would lead nowhere."""
     for text, other in (("src", "ref"), ("ref", "src")):
         if text in recipe.required and text not in source.aligned:
-            raise ConfigError(f"it has no {text} file aligned to it. Use --input-format {other} or mixed.")
+            advice = f"The prompt names {{{text}}}." if recipe.prompt else f"Use --input-format {other} or mixed."
+            raise ConfigError(f"it has no {text} file aligned to it. {advice}")
     if kind is LabelKind.JOINED or "score" in {*source.aligned, *source.constants}:
         return
     if recipe.labels or kind:
@@ -72,9 +73,10 @@ def _require_reference(source: Source, survey: Survey[How], schema: pa.Schema, r
     if "ref" not in recipe.required or source.references or candidates(schema.names, source.columns)["ref"]:
         return
     systems = {name for names in _column(source, survey, "system") for name in names.unique().to_pylist() if name}
+    instead = "take {ref} out of the prompt" if recipe.prompt else "use --input-format src"
     raise ConfigError(
-        "an MQM file has its references among the rated systems. Name one with --reference NAME, or use "
-        f"--input-format src. Its systems are: {listing(sorted(systems), MOST_SYSTEMS) or 'none but this one'}."
+        "an MQM file has its references among the rated systems. Name one with --reference NAME, or "
+        f"{instead}. Its systems are: {listing(sorted(systems), MOST_SYSTEMS) or 'none but this one'}."
     )
 
 

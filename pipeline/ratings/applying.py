@@ -14,7 +14,7 @@ from pipeline.sources.labels import LabelKind, Labelling
 from pipeline.workers.findings import PLACE
 from transforms.arrays.ragged import Ragged, arrow_of, numpy_of, strings_of
 from transforms.arrays.texts import PLAIN_TYPES, plain, readable
-from transforms.fields import TEXTS
+from transforms.fields import SCORES, TEXTS
 from transforms.recipe import Recipe
 from transforms.rows.records import Fault
 from transforms.rows.rejects import originals_of
@@ -53,7 +53,7 @@ def _without_absent(job: Job, batch: Batch, labelling: Labelling, places: np.nda
     """Leave out the records that the finding lacks, where that means that they give no row."""
     if labelling.kind is LabelKind.MQM:
         reason = "merged"
-    elif labelling.kind is LabelKind.JOINED and "score" in job.recipe.labels:
+    elif labelling.kind is LabelKind.JOINED and any(name in job.recipe.required for name in SCORES):
         reason = "unrated"
     else:
         return batch

@@ -61,7 +61,7 @@ def _fault_in(file: FileEntry, entry: Entry | None, manifest: Manifest) -> str |
 def _misfit_column(batch: pa.RecordBatch, manifest: Manifest) -> str | None:
     """A column that should have a value for each of some ids, and does not."""
     recipe = Recipe.of(manifest["recipe"])
-    if recipe.token_labels:
+    if recipe.token_labels or recipe.answer:
         for suffix in ("", *recipe.suffixes.values()):
             sizes = pc.list_value_length(batch[recipe.id_columns[0] + suffix])
             if not pc.list_value_length(batch[LABEL_IDS + suffix]).equals(sizes):

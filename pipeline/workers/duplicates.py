@@ -36,6 +36,7 @@ class _Fingerprints(UnitStream):
         recipe = self.job.recipe
         checked = check_records(batch.records, batch.columns, recipe)
         labels = [_label_bytes(batch, checked, name) for name in recipe.labels]
+        labels += checked.values.values()
         if recipe.token_labels:
             labels.append(span_bytes(checked.spans))
         halves = [row_hashes(checked, recipe.texts, seed, labels) for seed in SEEDS]

@@ -8,8 +8,9 @@ from transforms.cache import cached, digest
 from transforms.errors import ConfigError
 
 COMMON_FILES = ("tokenizer.json", "tokenizer_config.json", "config.json", "sentencepiece.bpe.model", "spiece.model")
+CHAT_TEMPLATE = "chat_template.jinja"
 TOKENIZER_FILES = (
-    *(*COMMON_FILES, "special_tokens_map.json", "added_tokens.json"),
+    *(*COMMON_FILES, "special_tokens_map.json", "added_tokens.json", CHAT_TEMPLATE),
     *("*.model", "*.spm", "*vocab*.json", "vocab.txt", "merges.txt", "bpe.codes", "dict.txt", "tekken.json"),
 )
 

@@ -87,6 +87,11 @@ class Tokenizer:
             )
         return dataclasses.replace(self, reads_special_tokens=True)
 
+    def without_chat_template(self) -> "Tokenizer":
+        """For where that file changes no id, and so must not change `key`."""
+        files = {name: path for name, path in self.files.items() if name != hf_files.CHAT_TEMPLATE}
+        return dataclasses.replace(self, files=files)
+
     def load(self) -> Encoder:
         if "contents" not in vars(self) and self.content_key != self._digest():  # A copy has only the key.
             raise TercetError(f"the files of tokenizer {self.name} changed while it was in use. Run the job again.")
@@ -195,7 +200,7 @@ def _in_file(name: str, path: Path, feature: str | None, level: str | None, for_
     content = content if isinstance(content, dict) else {}
     if text_features(content):
         pretrained = read_feature(content, feature, level, name).pretrained
-        inner = find_tokenizer(pretrained, "transformers") if pretrained else None
+        inner = find_tokenizer(pretrained, "transformers").without_chat_template() if pretrained else None
         return Tokenizer(name, "legacy", {path.name: path}, feature=feature, level=level, pretrained=inner)
     if "vocabulary" in content or "model_type" in content:
         return Tokenizer(name, "options", {path.name: path})

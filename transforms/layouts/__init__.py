@@ -9,6 +9,7 @@ from transforms.layouts.base import Layout
 from transforms.layouts.bleurt import BleurtLayout
 from transforms.layouts.joined import JoinedLayout
 from transforms.layouts.metricx import MetricXLayout
+from transforms.layouts.prompt import PROMPT, PromptLayout
 from transforms.layouts.separate import SeparateLayout
 
 XLMR, MT5, REMBERT = "FacebookAI/xlm-roberta-base", "google/mt5-xl", "google/rembert"
@@ -26,5 +27,6 @@ LAYOUTS: dict[str, Layout] = {
         MetricXLayout("metricx23", MT5, 1024, "transformers", _METRICX23),
         MetricXLayout("metricx24", MT5, 1536, "transformers", _METRICX24),
         BleurtLayout("bleurt", REMBERT, 512, "sentencepiece", {"ref": ("ref", "hyp")}, truncation.LIKE_BLEURT),
+        PromptLayout(PROMPT, "", 2048, "transformers", {PROMPT: ("prompt", "answer")}),
     )
 }

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -24,6 +25,15 @@ class Assembled:
     kept: np.ndarray  # Segment lengths, by segment and row, counting the frame's ids.
     full: np.ndarray  # The same before truncation.
     framed: np.ndarray  # The same before any cut at the row's tail.
+
+
+class Assembles(Protocol):
+    """An `Assembler`, or what stands for one in a layout whose texts are not tokenized apart."""
+
+    @property
+    def frame(self) -> Frame: ...
+
+    def __call__(self, texts: Texts, rows: np.ndarray | None, /) -> Assembled: ...
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from transforms.arrays.texts import text_chunks
 from transforms.encoders.base import Encoder, FixedRows, Template
@@ -12,8 +12,9 @@ from transforms.encoders.loading import Tokenizer
 from transforms.encoders.memo import TextMemo, Tokenize
 from transforms.encoders.positions import Locate
 from transforms.errors import ConfigError
-from transforms.layouts.assembler import INPUT_IDS, Assembler
+from transforms.layouts.assembler import INPUT_IDS, Assembles
 from transforms.layouts.hyp_positions import FindPositions, HypSegment, hyp_by_itself
+from transforms.prompts.wording import Wording
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Request:
     max_len: int
     balanced: bool  # Whether segments that share a row are cut evenly, and not by the layout's own rule.
     later_opening: int | None  # Replaces the markers, if any, that open a row's second and later segments.
+    wording: Wording
 
 
 @dataclass(frozen=True)
@@ -36,12 +38,13 @@ class Layout(ABC):
     engine: str  # The one that the metric's own code uses.
     # By input format, the default first. A text that the format lacks stands for an empty segment.
     segments: Mapping[str, tuple[str, ...]]
+    takes_prompt: ClassVar[bool] = False  # If so, the prompt says which fields are needed, and no segment is one.
 
     @abstractmethod
-    def assembler(self, request: Request) -> Assembler:
+    def assembler(self, request: Request) -> Assembles:
         """Raises `ConfigError` if the encoder or `max_len` cannot serve the layout."""
 
-    def hyp_segment(self, input_format: str, encoder: Encoder, assembler: Assembler) -> HypSegment:
+    def hyp_segment(self, input_format: str, encoder: Encoder, assembler: Assembles) -> HypSegment:
         """Raises `ConfigError` if the encoder has no offsets."""
         if encoder.locate is None:
             raise ConfigError(

@@ -1,8 +1,9 @@
 """The columns of a dataset: its own, and those carried over from its inputs."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from dataclasses import field as dataclass_field
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +11,8 @@ import pyarrow as pa
 
 from transforms.arrays.ragged import arrow_of, strings_of
 from transforms.arrays.texts import PLAIN_TYPES, plain, readable
-from transforms.errors import ConfigError
-from transforms.fields import ALIASES, HYP_INDEX, REF_INDEX, SCORES, TEXTS, candidates, fold, match_columns
+from transforms.errors import ConfigError, suggestion
+from transforms.fields import ALIASES, HYP_INDEX, REF_INDEX, SCORES, TEXTS, candidates, fold, is_chosen, match_columns
 from transforms.recipe import MIXED, Recipe
 from transforms.rows.other_formats import FORMAT_COLUMNS, with_suffix
 from transforms.rows.spans import SPANS
@@ -35,6 +36,7 @@ class Columns:
     fields: Mapping[str, int]
     carried: Mapping[str, Carried]  # By output name.
     split_by: int | None
+    named: Mapping[str, int] = dataclass_field(default_factory=dict)  # What a prompt names besides the texts.
 
 
 def own_fields(recipe: Recipe) -> list[pa.Field]:
@@ -47,6 +49,8 @@ def own_fields(recipe: Recipe) -> list[pa.Field]:
         types[HYP_OFFSETS] = OFFSETS
     if recipe.token_labels:
         types[LABEL_IDS] = LABELS
+    if recipe.answer:
+        types[LABEL_IDS] = IDS
     of_one_format = {name: kind for name, kind in types.items() if name in FORMAT_COLUMNS}
     for suffix in recipe.suffixes.values():
         types |= with_suffix(of_one_format, suffix)
@@ -58,8 +62,9 @@ def own_fields(recipe: Recipe) -> list[pa.Field]:
 def map_columns(schema: pa.Schema, recipe: Recipe, chosen: Mapping[str, str]) -> Columns:
     """Match an input's columns to fields, and name the ones that are carried over."""
     used = TEXTS if recipe.split or recipe.keep_text else recipe.texts
+    named = _named_columns(schema, recipe, chosen)
     fields = match_columns(schema.names, chosen, recipe.required, used)
-    if "src" not in fields and "ref" not in fields:
+    if "src" not in fields and "ref" not in fields and not recipe.prompt:
         match_columns(schema.names, chosen, ["src"])
     fields.pop("spans", None)
     if (position_of_spans := _spans_column(schema, recipe, chosen)) is not None:
@@ -81,7 +86,30 @@ def map_columns(schema: pa.Schema, recipe: Recipe, chosen: Mapping[str, str]) ->
             taken.add(fold(name))
             carried[name] = Carried(position, stored_type(column.type))
     split_by = _split_column(schema, fields, recipe.split_by) if recipe.split_by else None
-    return Columns(fields, carried, split_by)
+    return Columns(fields, carried, split_by, named)
+
+
+def positions_named(name: str, names: Sequence[str], chosen: Mapping[str, str]) -> list[int]:
+    """The columns that a placeholder could stand for."""
+    if name in ALIASES:
+        return candidates(names, chosen)[name]
+    return [position for position, column in enumerate(names) if is_chosen(column, chosen.get(name, name))]
+
+
+def _named_columns(schema: pa.Schema, recipe: Recipe, chosen: Mapping[str, str]) -> dict[str, int]:
+    named = {}
+    for name in (*recipe.wording.texts, *recipe.wording.columns):
+        positions = positions_named(name, schema.names, chosen)
+        if not positions and name not in chosen:
+            advice = f"Choose one with --column {name}=NAME." if name in ALIASES else suggestion(name, schema.names)
+            raise ConfigError(f"the prompt names {{{name}}}, and there is no such column. {advice}")
+        if not positions:
+            raise ConfigError(f"there is no column {chosen[name]!r}, which --column names for {name!r}.")
+        if len(positions) > 1 and name not in ALIASES:
+            raise ConfigError(f"the prompt names {{{name}}}, and several columns have that name.")
+        if name not in TEXTS:
+            named[name] = positions[-1]  # Of several `spans`, the last are those from ratings.
+    return named
 
 
 def asks_for_spans(recipe: Recipe, chosen: Mapping[str, str]) -> bool:

@@ -43,3 +43,10 @@ def column_of(values: Sequence[Any], field: str | None) -> tuple[pa.Array, dict[
 
 def _as_bytes(value: Any) -> bytes | None:
     return value if isinstance(value, bytes | NONE) else str(value).encode(errors="surrogatepass")
+
+
+def printable_column(values: Sequence[Any]) -> pa.Array:
+    """For a placeholder. Whole numbers beside floats become text, or 87 would print as 87.0 in some batches only."""
+    if {int, float} <= set(map(type, values)):
+        values = [None if value is None else str(value) for value in values]
+    return column_of(values, None)[0]

@@ -121,18 +121,19 @@ def measure(prepared: Prepared, recipe: Recipe, unknown_id: int | None) -> Stats
     if len(valid):
         groups = _groups(valid)
         stats |= describe(valid, recipe, unknown_id, groups)
-        other = "src" if "src" in texts else "ref"
-        hyp_bytes, other_bytes = texts["hyp"].lengths[prepared.rows], texts[other].lengths[prepared.rows]
+        hyp_bytes = texts["hyp"].lengths[prepared.rows]
         stats["totals"]["empty_hyp"] = int(np.count_nonzero(hyp_bytes == 0))
-        for (pair, system), sums in _sums(groups, moments(hyp_bytes, other_bytes)):
-            add(stats, {"alignment": {pair: {system: sums}}})
+        other = texts.get("src", texts.get("ref"))
+        if other is not None:  # A prompt may have the translation alone.
+            for (pair, system), sums in _sums(groups, moments(hyp_bytes, other.lengths[prepared.rows])):
+                add(stats, {"alignment": {pair: {system: sums}}})
     return stats
 
 
 def count_special_tokens(prepared: Prepared, recipe: Recipe, tokens: Collection[str]) -> Stats:
     """Where no row is made from a source, the references stand in."""
     checked = prepared.checked
-    if recipe.special_tokens or not tokens:
+    if recipe.special_tokens or recipe.prompt or not tokens:  # In a prompt they are always text.
         return {}
     name = "src" if "src" in recipe.texts and "src" in checked.texts else "ref"
     rows = checked.texts[name].rows_containing(tokens)

@@ -75,6 +75,7 @@ class Checked:
     texts: dict[str, Ragged] = field(default_factory=dict)
     lacking: dict[str, np.ndarray] = field(default_factory=dict)  # By text, the rows where it is null or blank, if any.
     scores: dict[str, np.ndarray] = field(default_factory=dict)
+    values: dict[str, Ragged] = field(default_factory=dict)  # Of a prompt's other placeholders, by their keys.
     spans: pa.ListArray | None = None  # As SPANS, if they are among the fields.
 
     def has(self, text: str) -> np.ndarray:

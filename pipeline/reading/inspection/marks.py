@@ -16,8 +16,10 @@ def describe_marks(manifest: Manifest, row: Row, segments: Sequence[Segment], de
     """None for a dataset without spans. An input's own column can have any of these names, and hold anything."""
     if not has_spans(manifest):
         return None
-    place = [segment["name"] for segment in segments].index("hyp")
-    ids, recipe = segments[place]["ids"], manifest["recipe"]
+    recipe = manifest["recipe"]
+    # A prompt has no segment for the translation, and comes with no decoder.
+    place = 0 if recipe.get("prompt") else [segment["name"] for segment in segments].index("hyp")
+    ids = segments[place]["ids"]
     offsets = row[HYP_OFFSETS] if recipe.get("offsets") else None
 
     text: str | None = row.get("hyp")

@@ -60,6 +60,11 @@ def _describe(manifest: Manifest, recipe: Recipe, row: Mapping[str, Any], input_
     except TercetError as error:
         return Described(segments, None, str(error))
 
+    if layout.takes_prompt:
+        for segment in segments:
+            segment["text"] = encoder.decode([segment["ids"]], keep_special=True)[0]
+        return Described([segment for segment in segments if segment["ids"]], None, None)
+
     markers = Preparer(recipe, encoder).assemblers[input_format].frame.markers
     for segment, (_, closing) in zip(segments, markers, strict=True):
         segment["text"] = encoder.decode([segment["ids"]], keep_special=True)[0]

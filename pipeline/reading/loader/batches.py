@@ -47,7 +47,9 @@ def model_inputs(
         batch |= column.pad(rows, multiple)
     for token_column in tokens:
         batch[token_column.name] = token_column.pad(rows, batch[token_column.ids.name].shape[1])
-    if scores is not None:
+    if columns[0].shape.has_answers and LABEL_IDS in batch:
+        batch["labels"] = batch.pop(LABEL_IDS)
+    elif scores is not None:
         batch["labels"] = scores[rows]
     elif LABEL_IDS in batch:
         batch["labels"] = batch[LABEL_IDS].copy()

@@ -15,7 +15,7 @@ from pipeline.reading.loader.epoch import require_at_least
 from pipeline.reading.loader.formats import FormatColumns, stored_names, suffixed_inputs
 from pipeline.reading.loader.padding import RowShape, tensor_maker
 from pipeline.reading.loader.split import LazyRow, Split
-from pipeline.reading.loader.token_columns import TOKEN_VALUES
+from pipeline.reading.loader.token_columns import TOKEN_VALUES, token_value
 from pipeline.storage import absolute
 from transforms.arrays.ragged import Ragged, offsets_of
 from transforms.errors import ConfigError
@@ -62,7 +62,7 @@ class Collator:
             batch = split.model_inputs(np.array([row.index for row in rows], np.int64), self._multiple, self._form)
         else:
             batch = self._from_values(rows)
-        if self._labels == TOKENS:
+        if self._labels == TOKENS and LABEL_IDS in batch:
             batch["labels"] = batch[LABEL_IDS]
         kept = {name: part for name, part in batch.items() if name not in self._left_out}
         return {name: self._tensor(part) if isinstance(part, np.ndarray) else part for name, part in kept.items()}
@@ -82,11 +82,13 @@ class Collator:
 
     def _located(self, rows: Sequence[Mapping[str, Any]], tokens: Mapping[str, str], suffix: str) -> FormatColumns:
         names = stored_names(self._shape, list(tokens), suffix)
-        arrays = [_column(name.removesuffix(suffix), _values(rows, tokens.get(name, name))) for name in names]
+        arrays = [
+            _column(name.removesuffix(suffix), _values(rows, tokens.get(name, name)), self._shape) for name in names
+        ]
         return FormatColumns.locate(pa.Table.from_arrays(arrays, names), self._shape, suffix)
 
     def _score_in(self, row: Mapping[str, Any]) -> str | None:
-        if not self._labels or self._labels == TOKENS:
+        if not self._labels or self._labels == TOKENS or self._shape.has_answers:
             return None
         for name in LABEL_NAMES:
             if name in row and not self._holds_token_labels(row, name):
@@ -117,6 +119,8 @@ def _left_out(labels: bool | str, shape: RowShape) -> tuple[str, ...]:
         return () if labels else ("labels", LABEL_IDS)
     if labels not in (SCORE, TOKENS):
         raise ConfigError(f"labels is True, False, {SCORE!r} or {TOKENS!r}, not {labels!r}.")
+    if labels == SCORE and shape.has_answers:
+        raise ConfigError(f"labels={SCORE!r} does not suit rows that hold their answers. Build without --answer.")
     if labels == SCORE and not shape.labels:
         raise ConfigError(f"labels={SCORE!r} needs a dataset that was built with --mode train or eval.")
     if labels == TOKENS and LABEL_IDS not in shape.token_columns:
@@ -133,9 +137,9 @@ def _values(rows: Sequence[Mapping[str, Any]], key: str) -> list[Any]:
     return [row[key] for row in rows]
 
 
-def _column(name: str, rows: Sequence[Any]) -> pa.Array:
+def _column(name: str, rows: Sequence[Any], shape: RowShape) -> pa.Array:
     """Each row is a list, or a NumPy or torch array."""
-    dtype = TOKEN_VALUES[name].dtype if name in TOKEN_VALUES else np.int32
+    dtype = token_value(name, shape).dtype if name in TOKEN_VALUES else np.int32
     vectors = [np.asarray(row, dtype).ravel() for row in rows]
     lists = Ragged(np.concatenate(vectors), offsets_of(np.array([len(vector) for vector in vectors])))
     return offsets_array(lists) if name == HYP_OFFSETS else lists.to_arrow()

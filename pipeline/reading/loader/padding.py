@@ -40,6 +40,7 @@ class RowShape:
     token_type_separator: int | None  # If batches have `token_type_ids`.
     # Whether a text can hold that separator. Only then do the types need `segment_lengths`, which Trainer drops.
     has_typed_separators: bool
+    has_answers: bool  # Whether `label_ids` holds the ids of prompts' answers, which are then the labels.
 
     @classmethod
     def of(cls, manifest: Mapping[str, Any]) -> "RowShape":
@@ -47,8 +48,10 @@ class RowShape:
         fixed_rows = FixedRows(**tokenizer["fixed_rows"]) if tokenizer["fixed_rows"] else None
         layout = LAYOUTS[recipe.layout]
         padding = layout.stored_padding(fixed_rows)
-        (before_hyp,) = {layout.segments[name].index("hyp") for name in recipe.formats}
-        is_made = {LABEL_IDS: recipe.token_labels, HYP_OFFSETS: recipe.offsets}
+        before_hyp = 0
+        if not layout.takes_prompt:
+            (before_hyp,) = {layout.segments[name].index("hyp") for name in recipe.formats}
+        is_made = {LABEL_IDS: recipe.token_labels or bool(recipe.answer), HYP_OFFSETS: recipe.offsets}
         separator = layout.token_type_separator(tokenizer.get("token_type_separator"))
         return cls(
             layout=recipe.layout,
@@ -58,11 +61,12 @@ class RowShape:
             labels=recipe.labels,
             pad_id=tokenizer["pad_id"] or 0,  # Any id will do for a tokenizer that has none, since the mask hides it.
             stored_width=padding.width if padding else None,
-            on_left=padding.on_left if padding else False,
+            on_left=padding.on_left if padding else recipe.pads_on_left,
             token_columns=tuple(name for name in is_made if is_made[name]),
             segments_before_hyp=before_hyp,
             token_type_separator=separator,
             has_typed_separators=separator is not None and recipe.special_tokens == "ids",
+            has_answers=bool(recipe.answer),
         )
 
     @property

@@ -29,6 +29,12 @@ class TokenValue:
 TOKEN_VALUES = {LABEL_IDS: TokenValue(np.int8, (), OUTSIDE), HYP_OFFSETS: TokenValue(np.int32, (2,), 0)}
 
 
+def token_value(name: str, shape: RowShape) -> TokenValue:
+    if name == LABEL_IDS and shape.has_answers:
+        return TokenValue(np.int32, (), OUTSIDE)
+    return TOKEN_VALUES[name]
+
+
 @dataclass(frozen=True)
 class TokenColumn:
     name: str
@@ -40,7 +46,7 @@ class TokenColumn:
 
     def pad(self, rows: np.ndarray, width: int) -> np.ndarray:
         """`width` is that of these rows' padded ids."""
-        value = TOKEN_VALUES[self.name]
+        value = token_value(self.name, self.ids.shape)
         padded = np.full((len(rows), width, *value.shape), value.padding, value.dtype)
         places = np.arange(len(rows)) * width + self.ids_before[rows]
         if self.ids.shape.on_left:
