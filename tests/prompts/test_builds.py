@@ -39,7 +39,7 @@ def test_batches_have_the_answers_as_labels(mode, tmp_path, tercet):
     assert targets == [f"{row['score']:.0f}\n" for row in rows]
     assert tercet("verify", out).status == 0
     shown = tercet("inspect", out, "--row", 0).out
-    assert "Rate this en-de translation." in shown and "\nanswer: " in shown
+    assert "<|im_end|>\\n<|im_start|>user\\nRate this en-de translation." in shown and "\nanswer: " in shown
 
 
 def test_batches_without_an_answer_are_padded_on_the_left(tmp_path):
@@ -54,12 +54,12 @@ def test_batches_without_an_answer_are_padded_on_the_left(tmp_path):
 
 
 def test_a_missing_value_is_a_reject(tmp_path):
-    good = {"hyp": "Ja.", "Domain": "news", "level": "3.0", "z": 0.5}
+    good = {"hyp": "Ja.", "Domain": "news", "level": "3.0", "z": 0.5, "sure": True}
     faults = [{"Domain": None}, {"Domain": " "}, {"level": "high"}, {"level": "2.5"}, {"z": None}, {"z": float("nan")}]
     rows = [good, *(good | fault for fault in faults), good | {"Domain": "long " * 99}]
-    out = built(tmp_path, rows, prompt="{hyp} {level:d} {z}", answer="{domain}", max_len=80, max_reject_rate=1)
+    out = built(tmp_path, rows, prompt="{hyp} {level:d} {z} {sure}", answer="{domain}", max_len=80, max_reject_rate=1)
     (row,) = read_split(out).to_pylist()
-    assert row["input_ids"] == expected(SMOL, {}, prompt="Ja. 3 0.5", answer="news")[0]
+    assert row["input_ids"] == expected(SMOL, {}, prompt="Ja. 3 0.5 True", answer="news")[0]
     reasons = ["missing_label"] * 2 + ["bad_score"] * 2 + ["missing_label", "bad_score", "too_long"]
     assert [reject["reason"] for reject in read_rejects(out)] == reasons
 

@@ -44,7 +44,8 @@ def _values(verdicts: Verdicts, placeholder: Placeholder, column: pa.Array) -> R
     verdicts.add("missing_label", name, missing)
 
     is_number = pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind)
-    if is_number:
+    is_plain_truth = kind == pa.bool_() and not placeholder.spec and name not in SCORES  # Arrow would print "true".
+    if is_number or is_plain_truth:
         return _formatted(verdicts, placeholder, column)
     if placeholder.spec or name in SCORES:
         numbers, is_usable = usable_scores(column)

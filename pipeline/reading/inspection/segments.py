@@ -1,5 +1,6 @@
 """A row's ids, taken apart into its segments and decoded."""
 
+import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -62,7 +63,7 @@ def _describe(manifest: Manifest, recipe: Recipe, row: Mapping[str, Any], input_
 
     if layout.takes_prompt:
         for segment in segments:
-            segment["text"] = encoder.decode([segment["ids"]], keep_special=True)[0]
+            segment["text"] = _as_written(segment["ids"], encoder)
         return Described([segment for segment in segments if segment["ids"]], None, None)
 
     markers = Preparer(recipe, encoder).assemblers[input_format].frame.markers
@@ -73,6 +74,12 @@ def _describe(manifest: Manifest, recipe: Recipe, row: Mapping[str, Any], input_
             segment["removed_text"] = encoder.decode([_removed_ids(uncut, segment, closing)], keep_special=True)[0]
     opening, _ = markers[names.index("hyp")]
     return Described(segments, Decoder(encoder, len(opening)), None)
+
+
+def _as_written(ids: list[int], encoder: Encoder) -> str:
+    """`decode` puts spaces around special tokens, which in a prompt would pass for its own."""
+    runs = [list(run) for _, run in itertools.groupby(ids, encoder.special_tokens.__contains__)]
+    return "".join(encoder.decode(runs, keep_special=True))
 
 
 def _removed_ids(uncut: list[int], segment: Segment, closing: Ids) -> list[int]:
