@@ -8,8 +8,9 @@ from apache_beam.testing.util import assert_that, equal_to
 from pipeline import Collator, build, open_dataset
 from tests.prompts.material import SMOL, WORDING, auto, expected, with_template
 from tests.support import ROOT, read_rejects, read_split, triples, write_parquet
-from transforms import decode_targets_and_predictions, load_encoder
+from transforms import ConfigError, decode_targets_and_predictions, load_encoder
 from transforms.beam import PrepareTriples
+from transforms.encoders import hf_files
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("without_beam")]
 OPTIONS = {"layout": "prompt", "tokenizer": SMOL}
@@ -127,3 +128,23 @@ def test_dicts_in_a_pipeline():
 def test_bad_input_gets_one_message(words, cause, tmp_path, tercet):
     done = tercet("build", write_parquet(tmp_path / "in.parquet", triples(2)), "-o", tmp_path / "out", *WORDS, *words)
     assert done.status == 2 and cause in done.err and done.err.count("\n") == 1
+
+
+def test_a_chat_template_that_the_hubs_cache_may_lack_is_not_done_without(tmp_path, monkeypatch):
+    with_template(None, "{{ messages[0].content }}", tmp_path / "model")
+    files = hf_files.in_folder(tmp_path / "model")
+    monkeypatch.setattr(hf_files, "on_hub", lambda _: (files, False))
+    built(tmp_path, triples(2), tokenizer="some/model", prompt="Rate {hyp}")
+    del files[hf_files.CHAT_TEMPLATE]
+    with pytest.raises(ConfigError, match="may lack the chat template"):
+        built(tmp_path, triples(2), tokenizer="some/model", prompt="Rate {hyp}")
+
+
+def test_a_judges_scores_go_back_to_their_lines(tmp_path):
+    rows = triples(4)
+    out = built(tmp_path, [rows[0] | {"src": None}, *rows[1:]], prompt="{src} = {hyp}")
+    (table,) = open_dataset(out)["train"].export_scores([7, 8, 9], "segments", tmp_path / "scores.tsv").tables.values()
+    assert table.select(["score", "reason"]).to_pydict() == {
+        "score": [None, 7, 8, 9],
+        "reason": ["missing_text", None, None, None],
+    }

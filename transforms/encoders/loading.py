@@ -37,6 +37,7 @@ class Tokenizer:
     feature: str | None = None
     level: str | None = None
     pretrained: "Tokenizer | None" = None  # Of a Ludwig feature that uses hf_tokenizer.
+    may_lack_files: bool = False  # The hub could not be asked which files the model has.
     note: str | None = None  # Something that the user should be told.
     packed: Mapping[str, bytes] | None = dataclasses.field(default=None, repr=False)
 
@@ -154,7 +155,7 @@ def find_tokenizer(
         raise ConfigError(f"tokenizer {name!r} does not exist.")
     else:
         files, complete = hf_files.on_hub(name)
-        found = _in_model(name, files)
+        found = dataclasses.replace(_in_model(name, files), may_lack_files=not complete)
         # A missing .model or vocabulary would change the ids without any error.
         has_what_it_needs = found.model_file or (engine or preferred_engine) == "transformers"
         if not complete and not (found.kind == "hf" and has_what_it_needs):

@@ -6,10 +6,12 @@ from typing import ClassVar
 
 from transforms.encoders.hf_files import CHAT_TEMPLATE
 from transforms.encoders.loading import Tokenizer
+from transforms.errors import ConfigError
 from transforms.layouts.assembler import Assembles
 from transforms.layouts.base import Layout, Request
 
 PROMPT = "prompt"  # The layout, and its only input format.
+TEMPLATE_FILES = (CHAT_TEMPLATE, "tokenizer_config.json")
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,13 @@ class PromptLayout(Layout):
     def adapt_tokenizer(self, tokenizer: Tokenizer) -> Tokenizer:
         from transforms.prompts.chat_template import FIXED_DATE
 
-        files = (tokenizer.contents.get(name, b"") for name in (CHAT_TEMPLATE, "tokenizer_config.json"))
+        files = template, settings = [tokenizer.contents.get(name, b"") for name in TEMPLATE_FILES]
+        # Without that file, the model would pass for one that has no chat template.
+        if tokenizer.may_lack_files and not template and b'"chat_template"' not in settings:
+            raise ConfigError(
+                f"the hub cannot be reached, and its cache may lack the chat template of {tokenizer.name}. Try again "
+                "online, or give the model's folder."
+            )
         if not any(b"strftime_now" in content for content in files):
             return tokenizer
         note = (
