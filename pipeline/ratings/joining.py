@@ -51,7 +51,6 @@ def join(inputs: RatedInputs, files: RatingFiles, standardize: str | None, accou
 
     translations, matches = _grouped_and_found(rows, records, ("lp", "system", "segment"))
     is_used = is_current & (matches != NONE)
-    _check_documents(inputs, files, is_used, translations.first_rows[matches[is_used]])
 
     is_rated = np.zeros(len(translations), bool)
     is_rated[matches[is_used]] = True
@@ -59,8 +58,9 @@ def join(inputs: RatedInputs, files: RatingFiles, standardize: str | None, accou
         raise ConfigError(
             f"{inputs.name_of(same[0])} and {inputs.name_of(same[1])} are different translations, but both are segment "
             f"{rows.segment.at(same[0])} of system {rows.system.at(same[0])}, so a rating could be of either. Give "
-            "each test set its own ratings, in an [[input]] table of a recipe."
+            "each test set its own ratings, in an [[input]] table of a recipe, and ids that count on through documents."
         )
+    _check_documents(inputs, files, is_used, translations.first_rows[matches[is_used]])
     if standardize == "rater" and (anonymous := is_used & records.rater.equals("")).any():
         raise ConfigError(f"{files.name_of(int(anonymous.argmax()))} names no rater. Use --standardize lp.")
 

@@ -49,6 +49,9 @@ def rate(job: Job, files: MqmFiles, weighed: Weighed, account: RatingsEntry) -> 
 
     is_used = ~is_rejected & ~records.is_reference
     _count_ratings(records, ratings, is_used, is_rejected, account)
+    if job.recipe.token_labels and (unplaced := is_used & weighed.has_span & records.is_unmarked).any():
+        first = files.name_of(int(unplaced.argmax()))
+        account["warnings"].append(f"{unplaced.sum():,} errors are marked nowhere and label no token, such as {first}.")
     is_lead, numbers = _leads(translations, is_used)
     scored = _scored(records, ratings, weighed, is_used, numbers)
     hyp_tails = _shortest(records.hyp_tail, translations, records.is_faulty)[translations.of_row]
@@ -126,6 +129,14 @@ def _require_agreement(files: MqmFiles, translations: Groups, ratings: Groups) -
             f"{files.name_of(rows[0])} and {files.name_of(rows[1])} are both {files.describe(rows[0])}, but their "
             "inputs name different splits. One translation is one row, so give them the same."
         )
+    lacks_doc = records.doc.equals("")
+    if (lacks_doc & is_sound).any() and not lacks_doc.all():
+        alike = group(records.lp.codes, records.system.codes, records.segment.codes, records.texts_hash)
+        if rows := alike.first_difference(lacks_doc, is_sound):
+            raise ConfigError(
+                f"{files.name_of(rows[0])} and {files.name_of(rows[1])} are both {files.describe(rows[0])}, but only "
+                "one names a doc, so they would become two rows. Give both the same."
+            )
     if rows := ratings.first_difference(sources, is_sound):
         raise ConfigError(
             f"{files.name_of(rows[0])} and {files.name_of(rows[1])} both hold the rating by "
@@ -154,7 +165,8 @@ def _references(records: MqmRecords, tails: Names, shown: np.ndarray) -> Names:
     usable = np.flatnonzero(records.is_reference & ~records.is_faulty)
     if not len(usable):
         return Names.repeated("", int(shown.sum()))
-    keys = (records.lp.codes, records.doc.codes, records.segment.codes)
+    # With the source among the keys, another test set's segment of the same number is not taken for it.
+    keys = (records.lp.codes, records.doc.codes, records.segment.codes, records.src_hash)
     usable = usable[group(*(key[usable] for key in keys)).first_rows]
     parts = [records.reference_text[usable], tails[usable]]
     texts = pc.binary_join_element_wise(

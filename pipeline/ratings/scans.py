@@ -16,6 +16,7 @@ from pipeline.planning.units import ROW_BITS, Batch
 from pipeline.ratings.damage import recovered_keys
 from pipeline.ratings.frames import Frame, Names, key_names, lowered_names, trimmed_names
 from pipeline.ratings.marks import unmark
+from pipeline.ratings.weights import NON_TRANSLATION
 from pipeline.sources.labels import LabelKind, Labelling
 from pipeline.sources.source import ANY_PAIR, Source
 from pipeline.sources.surveyed import Surveyed
@@ -49,6 +50,7 @@ class MqmRecords(Frame):
     src_tail: Names
     reference_text: Names  # Only of the reference's records, without trailing whitespace.
     span_count: np.ndarray
+    is_unmarked: np.ndarray  # Neither of its texts has a mark.
 
 
 @dataclass(frozen=True)
@@ -207,6 +209,11 @@ def _mqm_records(batch: Batch, labelling: Labelling, recipe: Recipe) -> Sequence
     if is_reference.any():
         nothing = pa.nulls(rows, pa.large_binary())
         reference_text = Names.of(readable(pc.if_else(arrow_of(is_reference), bodies.to_arrow(), nothing)))
+    category, is_unmarked = keys.names("category"), (hyp.span_counts == 0) & (src.span_counts == 0)
+    # A non-translation is the whole text, so raters need not mark it.
+    is_whole = is_unmarked & category.each(pc.starts_with(category.values, NON_TRANSLATION, ignore_case=True))
+    wholes = np.stack([np.zeros_like(hyp.characters), hyp.characters], axis=1)[is_whole]
+    spans = np.insert(hyp.spans, np.cumsum(hyp.span_counts)[is_whole], wholes, axis=0)
     found = MqmRecords(
         place=batch.places,
         lp=lp,
@@ -214,7 +221,7 @@ def _mqm_records(batch: Batch, labelling: Labelling, recipe: Recipe) -> Sequence
         doc=keys.names("doc"),
         segment=keys.names("segment_id"),
         rater=keys.names("rater"),
-        category=keys.names("category"),
+        category=category,
         severity=lowered_names(keys.column("severity")),
         is_faulty=is_faulty,
         is_reference=is_reference,
@@ -224,9 +231,10 @@ def _mqm_records(batch: Batch, labelling: Labelling, recipe: Recipe) -> Sequence
         hyp_tail=Names.of(hyp.tails),
         src_tail=Names.of(src.tails),
         reference_text=reference_text,
-        span_count=hyp.span_counts,
+        span_count=hyp.span_counts + is_whole,
+        is_unmarked=is_unmarked & ~is_whole,
     )
-    return [found, MqmMarks(hyp.spans[:, 0], hyp.spans[:, 1])]
+    return [found, MqmMarks(spans[:, 0], spans[:, 1])]
 
 
 def _is_reference(source: Source, lp: Names, system: Names) -> np.ndarray:

@@ -8,6 +8,7 @@ from pipeline.format.manifest import RatingsEntry
 from pipeline.parallel import thread_map
 from pipeline.planning.job import Job
 from pipeline.planning.plan import RATINGS_PASS, Plan
+from pipeline.planning.units import origin_row
 from pipeline.ratings import mqm
 from pipeline.ratings.applying import apply_labels
 from pipeline.ratings.files import content_of, read_files
@@ -20,7 +21,7 @@ from pipeline.ratings.weights import DEFAULT_WEIGHTS, weigh
 from pipeline.sources.source import MQM
 from pipeline.storage import is_remote
 from pipeline.workers.passes import Pass, Settlement, run_pass
-from transforms.errors import listing
+from transforms.errors import ConfigError, listing
 
 
 def apply_ratings(job: Job, plan: Plan) -> Plan:
@@ -95,6 +96,10 @@ def _from_scores(job: Job, plan: Plan, account: RatingsEntry) -> Iterator[Rated]
     places = places_of(plan, Scores, rows.place)
     if (readable := _readable(plan, places)) is not None:
         rows, places = rows[readable], places[readable]
+    if job.settings.standardize == "rater" and (anonymous := rows.rater.equals("")).any():
+        row = int(anonymous.argmax())
+        name = f"{job.sources[places.source[row]].name}:{origin_row(places.place[row])}"
+        raise ConfigError(f"{name} names no rater. Fill that in, or use --standardize lp.")
     numbers = np.arange(len(rows), dtype=np.int32)
     count(account, used=np.ones(len(rows), bool))
     ratings = Ratings(numbers, rows.lp, rows.rater, rows.score, rows.is_reference, np.zeros(len(rows), bool))

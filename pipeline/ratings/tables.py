@@ -57,6 +57,11 @@ def _ratings(source: Source, records: Records, lines: np.ndarray) -> RatingBatch
     }
     needed = [field for field in NEEDED if field not in source.constants]
     fields = match_columns(names, chosen, needed, ["lp", "spans"]) | rating_fields(names, chosen)
+    if "raw_score" in fields and "score" not in chosen:
+        raise ConfigError(
+            "it has both score and raw_score, and a rating has one. Give --column score=raw_score, perhaps with "
+            "--standardize, or --column score=score."
+        )
 
     def column(field: str) -> pa.Array:
         if field in source.constants:

@@ -8,12 +8,13 @@ import numpy as np
 from pipeline.ratings.frames import Names
 from pipeline.ratings.grouping import group
 
+NON_TRANSLATION = "non-translation"
 # By the name that `--weights` knows each line by.
 DEFAULT_WEIGHTS = {
     "no-error": 0.0,
     "neutral": 0.0,
     "hotw-test": 0.0,
-    "non-translation": 25.0,
+    NON_TRANSLATION: 25.0,
     "source issue": 0.0,
     "reinterpretation": 0.0,
     "minor/fluency/punctuation": 0.1,
@@ -51,8 +52,8 @@ def _line(severity: str, category: str, table: Mapping[str, float]) -> str:
     severity, category = severity.strip().casefold(), category.strip().casefold()
     if severity in HARMLESS_SEVERITIES:
         return severity
-    if category.startswith("non-translation"):
-        return "non-translation"
+    if category.startswith(NON_TRANSLATION):
+        return NON_TRANSLATION
     if category == "source issue":
         return category
     if "reinterpretation" in category:

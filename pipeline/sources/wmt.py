@@ -73,6 +73,9 @@ def sources(files: Mapping[str, File], references: Mapping[str, str]) -> tuple[l
             if others:
                 choice += f" (not {others}; --reference LP=NAME chooses)"
         lps_by_choice[choice].append(lp)
+        for name in sorted(pair["hyp"].keys() & pair["ref"].keys()):
+            if takes_all or name == serving[lp]:
+                notes.append(f"{lp} {name} is a system and the reference, so its rows compare it with itself.")
         found += [
             Source(
                 file,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from pipeline import build
+from pipeline import build, open_dataset
 from tests.ratings.material import (
     OUTPUTS,
     SOURCES,
@@ -238,3 +238,23 @@ def test_standardizing_a_plain_table():
 def test_standardizing_by_rater_needs_raters():
     with pytest.raises(ConfigError, match="names no rater"):
         built("txt", ratings=write_tsv("ratings.tsv", [rating("alpha", 0, 1)]), standardize="rater")
+    write_parquet(Path("rows.parquet"), [*table_rows(score=1, rater="ann"), *table_rows(score=2, rater=" ")])
+    with pytest.raises(ConfigError, match=r"rows.parquet:8 names no rater"):
+        built("rows.parquet", standardize="rater")
+
+
+def test_a_table_with_two_scores_needs_a_choice():
+    write_tsv("ratings.tsv", [rating("alpha", 0, 0.5, raw_score=80)])
+    with pytest.raises(ConfigError, match="both score and raw_score"):
+        built("txt", ratings="ratings.tsv")
+    for name, expected in (("score", 0.5), ("raw_score", 80)):
+        assert scores(built("txt", ratings="ratings.tsv", column={"score": name})[1]) == {("alpha", 0): expected}
+
+
+def test_a_system_that_is_its_own_reference_is_named():
+    write_lines("txt/system-outputs/en-de/refA.txt", OUTPUTS["alpha"])
+    assert any("en-de refA" in note and "itself" in note for note in build("txt", "out")["notes"])
+    split = open_dataset("out")["train"]
+    assert split.export_scores([1] * 12, "systems", "s.tsv").tables["s.tsv"]["system"].to_pylist() == ["alpha", "beta"]
+    split.export_scores([1] * 12, "mt-metrics-eval", "wmt", name="M")
+    assert Path("wmt/metric-scores/en-de/M-refA.sys.score").read_text().split()[::2] == ["alpha", "beta"]

@@ -185,6 +185,29 @@ def test_a_segment_that_the_reference_lacks_is_a_reject():
     assert [(one["origin_row"], one["reason"]) for one in read_rejects("out")] == [(5, "missing_text")]
 
 
+def test_a_reference_of_another_source_is_not_taken():
+    records = [*RECORDS, error("gamma", 0, "bo", "Uhr", source="A clock.")]
+    built(write_tsv("mqm.tsv", records), reference="human", input_format="src-ref")
+    assert [(one["origin_row"], one["reason"]) for one in read_rejects("out")] == [(5, "missing_text")]
+
+
+def test_a_record_without_its_document_does_not_halve_a_rating():
+    with pytest.raises(ConfigError, match="only one names a doc"):
+        built(write_tsv("mqm.tsv", [RECORDS[0] | {"doc": ""}, *RECORDS[1:]]))
+
+
+def test_errors_that_are_marked_nowhere():
+    records = [
+        error("a", 0, "ann", "<v>ein</v> Wort", "Style", "Minor"),
+        error("a", 1, "ann", "kein Satz", "Non-translation!", "Major"),
+        error("a", 2, "ann", "zwei <v>Wörter</v>", "Non-translation!", "Major"),
+        error("a", 3, "ann", "drei Wörter", "Style", "Major"),
+    ]
+    summary, rows = built(write_tsv("mqm.tsv", records), token_labels=True)
+    assert [[text for text, _ in marked(row)] for row in rows.values()] == [["ein"], ["kein Satz"], ["Wörter"], []]
+    assert summary["warnings"] == ["1 errors are marked nowhere and label no token, such as mqm.tsv:3."]
+
+
 def test_marks_are_taken_as_text_only_on_request():
     assert build(write_tsv("mqm.tsv", RECORDS), "out", input_format="src", file_type="tsv")["counts"]["written"] == 5
     write_tsv("mqm.tsv", [{name: value for name, value in one.items() if name != "rater"} for one in RECORDS[:4]])

@@ -17,7 +17,7 @@ from pipeline.reading.scores.best import best_candidates
 from pipeline.reading.scores.lines import write_lines, write_tsv
 from pipeline.reading.scores.mt_metrics_eval import score_files
 from pipeline.reading.scores.predictions import checked_scores, is_path
-from pipeline.reading.scores.systems import system_means, with_keys
+from pipeline.reading.scores.systems import own_references, system_means, with_keys
 from pipeline.reading.scores.translations import ScoredSplit, translations
 from pipeline.storage import absolute, real
 from transforms.errors import ConfigError, listing, suggestion
@@ -79,13 +79,6 @@ def _contents(split: ScoredSplit, to: str, path: str, name: str | None) -> Score
     table = translations(split)
     if to == "segments":
         return ScoreFiles({path: table.select([column for column in SEGMENT_COLUMNS if column in table.column_names])})
-    if to == "systems":
-        files = ScoreFiles({path: system_means(split, with_keys(split, table))})
-        if unknown := table["system"].null_count:
-            files.notes.append(
-                f"a system with no row at all is not listed, and {unknown:,} unscored records name none."
-            )
-        return files
     if to == "best":
         texts = best_candidates(split, table)
         files = ScoreFiles({path: pa.table({"hyp": texts})})
@@ -95,5 +88,15 @@ def _contents(split: ScoredSplit, to: str, path: str, name: str | None) -> Score
                 f"line {first} is empty, since all its candidates were rejected ({texts.null_count:,} in all)."
             )
         return files
+    notes = []
+    if own := own_references(split):
+        table = table.filter(pc.invert(pc.is_in(table["input"], pa.array(own, table["input"].type))))
+        notes.append(f"left out, since each was scored against itself: {listing(list(own.values()))}.")
+    if to == "systems":
+        means = system_means(split, with_keys(split, table))
+        if unknown := table["system"].null_count:
+            notes.append(f"a system with no row at all is not listed, and {unknown:,} unscored records name none.")
+        return ScoreFiles({path: means}, notes)
     assert name
-    return ScoreFiles({f"{path.rstrip('/')}/{file}": lines for file, lines in score_files(split, table, name).items()})
+    files_in_folder = score_files(split, table, name).items()
+    return ScoreFiles({f"{path.rstrip('/')}/{file}": lines for file, lines in files_in_folder}, notes)

@@ -11,9 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.format.manifest import InputEntry
-from pipeline.reading.scores.systems import system_means, with_keys
+from pipeline.reading.scores.systems import reference_names, system_means, with_keys
 from pipeline.reading.scores.translations import ScoredSplit, place_of, run_starts
-from pipeline.sources.wmt import reference_name
 from transforms.arrays.ragged import numpy_of
 from transforms.errors import ConfigError
 from transforms.recipe import Recipe
@@ -101,10 +100,9 @@ def _with_references(name: str, split: ScoredSplit, inputs: list[InputEntry]) ->
 
 
 def _references_of(one: InputEntry) -> str | None:
-    partners = one.get("aligned_with")
-    if not partners:
+    if not one.get("aligned_with"):
         return None
-    names = [reference_name(path) for role, path in partners.items() if role.startswith("ref")]
+    names = reference_names(one)
     if not all(name and re.fullmatch(r"\w+", name) for name in names):
         return None
     return ".".join(sorted(filter(None, names))) or "src"

@@ -5,9 +5,12 @@ from collections import Counter
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pipeline.format.manifest import InputEntry
 from pipeline.reading.scores.translations import ScoredSplit, place_of
+from pipeline.sources.wmt import reference_name
 from transforms.arrays.ragged import repeat_text, strings_of
 from transforms.errors import ConfigError
+from transforms.recipe import Recipe
 
 SYSTEM = ["lp", "system"]
 SEGMENT = ["lp", "test_set", "doc", "segment_id"]
@@ -29,6 +32,23 @@ def with_keys(split: ScoredSplit, table: pa.Table) -> pa.Table:
         else:
             table = table.append_column(name, repeat_text("", len(table)))
     return table.append_column("test_set", _test_sets(split).take(table["input"]))
+
+
+def own_references(split: ScoredSplit) -> dict[int, str]:
+    """By input, the human translations that were scored against themselves, and so would come first."""
+    if "ref" not in Recipe.of(split.manifest["recipe"]).texts:
+        return {}
+    found = {}
+    for number, one in enumerate(split.inputs):
+        system = one.get("constants", {}).get("system")
+        if system and system in reference_names(one):
+            found[number] = one["name"]
+    return found
+
+
+def reference_names(one: InputEntry) -> list[str | None]:
+    """None for a file that does not have one of WMT's names."""
+    return [reference_name(path) for role, path in (one.get("aligned_with") or {}).items() if role.startswith("ref")]
 
 
 def system_means(split: ScoredSplit, keyed: pa.Table) -> pa.Table:
