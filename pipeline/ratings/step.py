@@ -1,27 +1,15 @@
 """The ratings pass: it scans the units for keys and errors, and hands each translation's labels back to its unit."""
 
-from collections.abc import Iterator
+import pyarrow as pa
 
-import numpy as np
-
-from pipeline.format.manifest import RatingsEntry
 from pipeline.parallel import thread_map
 from pipeline.planning.job import Job
 from pipeline.planning.plan import RATINGS_PASS, Plan
-from pipeline.planning.units import origin_row
-from pipeline.ratings import mqm
-from pipeline.ratings.applying import apply_labels
-from pipeline.ratings.files import content_of, read_files
-from pipeline.ratings.joining import RatedInputs, join
-from pipeline.ratings.labels import Edits, Rated, Ratings, Spans, findings
-from pipeline.ratings.records import PLACEHOLDER
-from pipeline.ratings.scans import MqmMarks, MqmRecords, Places, RatingScan, Scores, Translations, load, places_of
-from pipeline.ratings.tally import count, new_account
-from pipeline.ratings.weights import DEFAULT_WEIGHTS, weigh
+from pipeline.planning.units import Batch
+from pipeline.ratings.scans import RatingScan
 from pipeline.sources.source import MQM
 from pipeline.storage import is_remote
 from pipeline.workers.passes import Pass, Settlement, run_pass
-from transforms.errors import ConfigError, listing
 
 
 def apply_ratings(job: Job, plan: Plan) -> Plan:
@@ -36,6 +24,8 @@ def _may_be_needed(job: Job) -> bool:
 
 
 def _other_inputs(job: Job) -> object:
+    from pipeline.ratings.files import content_of
+
     described = []
     for files, numbers in job.rating_files:
         contents = thread_map(content_of, files, is_remote(files[0].file.entry.url))
@@ -45,71 +35,16 @@ def _other_inputs(job: Job) -> object:
 
 
 def _settle(job: Job, plan: Plan) -> Settlement:
-    account = new_account()
-    parts = [*_from_mqm(job, plan, account), *_from_files(job, plan, account), *_from_scores(job, plan, account)]
-    units = [
-        task.unit.number for task in plan.tasks if any(RatingScan.wants(piece.input) for piece in task.unit.pieces)
-    ]
-    return Settlement(findings(parts or [Rated.none()], units, job.settings.standardize), account)
+    from pipeline.ratings.settling import settle_ratings
+
+    return settle_ratings(job, plan)
 
 
-def _from_mqm(job: Job, plan: Plan, account: RatingsEntry) -> Iterator[Rated]:
-    records = load(job.workspace, plan, MqmRecords)
-    if records is None:
-        return
-    marks = load(job.workspace, plan, MqmMarks) or MqmMarks(np.zeros(0, np.int32), np.zeros(0, np.int32))
-    places = places_of(plan, MqmRecords, records.place)
-    if (readable := _readable(plan, places)) is not None:
-        records, places, marks = records[readable], places[readable], marks[np.repeat(readable, records.span_count)]
-    weighed = weigh(records.severity, records.category, job.settings.weights)
-    if unused := sorted(job.settings.weights.keys() - DEFAULT_WEIGHTS.keys() - weighed.lines):
-        account["warnings"].append(f"no error in the MQM files is {listing(unused)}, which --weights names.")
-    if len(records):
-        yield mqm.rate(job, mqm.MqmFiles(job.sources, places, records, marks), weighed, account)
+def _apply(job: Job, batch: Batch, found: pa.RecordBatch) -> Batch:
+    from pipeline.ratings.applying import apply_labels
+
+    return apply_labels(job, batch, found)
 
 
-def _from_files(job: Job, plan: Plan, account: RatingsEntry) -> Iterator[Rated]:
-    rows = load(job.workspace, plan, Translations)
-    if rows is None:
-        return
-    places = places_of(plan, Translations, rows.place)
-    if (readable := _readable(plan, places)) is not None:
-        rows, places = rows[readable], places[readable]
-    for sources, numbers in job.rating_files:
-        files = read_files(sources, job.settings.weights)
-        if files is None:
-            account["failures"].append(f"there is no rating in {listing([source.name for source in sources])}")
-            continue
-        account["files"] += files.entries()
-        is_own = np.isin(places.source, numbers)
-        own = slice(None) if is_own.all() else is_own
-        if is_own.any():
-            yield join(RatedInputs(job.sources, places[own], rows[own]), files, job.settings.standardize, account)
-        else:
-            count(account, unmatched=files.records.role != PLACEHOLDER)
-
-
-def _from_scores(job: Job, plan: Plan, account: RatingsEntry) -> Iterator[Rated]:
-    rows = load(job.workspace, plan, Scores)
-    if rows is None:
-        return
-    places = places_of(plan, Scores, rows.place)
-    if (readable := _readable(plan, places)) is not None:
-        rows, places = rows[readable], places[readable]
-    if job.settings.standardize == "rater" and (anonymous := rows.rater.equals("")).any():
-        row = int(anonymous.argmax())
-        name = f"{job.sources[places.source[row]].name}:{origin_row(places.place[row])}"
-        raise ConfigError(f"{name} names no rater. Fill that in, or use --standardize lp.")
-    numbers = np.arange(len(rows), dtype=np.int32)
-    count(account, used=np.ones(len(rows), bool))
-    ratings = Ratings(numbers, rows.lp, rows.rater, rows.score, rows.is_reference, np.zeros(len(rows), bool))
-    yield Rated(places, numbers, ratings, Spans.none(), Edits.none(len(rows)))
-
-
-def _readable(plan: Plan, places: Places) -> np.ndarray | None:
-    """A mask without the rows of a source that failed in another of its units. None if there is no such source."""
-    skipped = [task.unit.pieces[piece].input.source.number for task in plan.tasks for piece in task.unreadable]
-    return ~np.isin(places.source, skipped) if skipped else None
-
-
-RATINGS = Pass(RATINGS_PASS, RatingScan, _settle, apply_labels, _may_be_needed, _other_inputs)
+# Every build imports this module, so the functions above import the rest only when there are ratings.
+RATINGS = Pass(RATINGS_PASS, RatingScan, _settle, _apply, _may_be_needed, _other_inputs)

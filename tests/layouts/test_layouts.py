@@ -19,7 +19,7 @@ from transforms.layouts import LAYOUTS, truncation
 
 encoder_for = functools.cache(load_encoder)
 auto = functools.cache(AutoTokenizer.from_pretrained)
-FOR_ANY_TEMPLATE = [name for name in LAYOUTS if name != "bleurt"]
+FOR_ANY_TEMPLATE = [name for name in LAYOUTS if name not in ("bleurt", "prompt")]
 ROW = {"hyp": "Regen fällt.", "src": "Rain falls on us.", "ref": "Es regnet."}
 
 

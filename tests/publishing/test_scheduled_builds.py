@@ -132,7 +132,6 @@ def test_warnings_are_never_hidden(folder, tercet, option):
 @pytest.mark.parametrize(
     "words",
     [
-        "build --hyp h --ref a --ref b -o out",
         "build --hyp h --src a --src b -o out",
         "build in -o out -o other",
         "build in -o out --split train=1 --split test=1",

@@ -42,7 +42,7 @@ class _Finder:
         self._sizes = np.array([len(token) for token in self._encoded])
         self._first_bytes = {token[0] for token in self._encoded}
         self._by_size = []
-        for size in np.unique(self._sizes).tolist():
+        for size in sorted(set(self._sizes.tolist())):
             places = np.flatnonzero(self._sizes == size)
             self._by_size.append((size, places, np.array([self._encoded[place] for place in places], f"S{size}")))
 
