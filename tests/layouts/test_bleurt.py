@@ -53,9 +53,9 @@ def test_every_pair_of_lengths_is_cut_as_bleurt_cuts_it(max_len):
 def test_a_model_like_rembert_gets_the_ids_of_its_sentencepiece_file(tmp_path):
     markers = {"pad_id": 0, "unk_id": 1, "bos_id": -1, "eos_id": -1, "control_symbols": ["[CLS]", "[SEP]", "[MASK]"]}
     library = sentencepiece.SentencePieceProcessor(str(train(tmp_path / "sentencepiece.model", **markers)))
-    (tmp_path / "tokenizer_config.json").write_text(
-        json.dumps({"tokenizer_class": "RemBertTokenizer", "do_lower_case": False, "keep_accents": True})
-    )
+    settings = {"tokenizer_class": "RemBertTokenizer", "do_lower_case": False, "keep_accents": True}
+    settings["pad_token"] = "<pad>"  # The class's default differs between releases of transformers.
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(settings))
     refs, hyps = seeded_texts(100, 1, 12), seeded_texts(100, 2, 12)
     found = Preprocessor(tmp_path, 24, layout="bleurt")({"ref": refs, "hyp": hyps})
     assert as_lists(found) == bleurt_rows(zip(library.encode(refs), library.encode(hyps), strict=True), 24, 2, 3)
