@@ -72,12 +72,14 @@ class _RunPass(_Step):
         if not self.this.may_be_needed(self._job):
             return plan
         job = self._stored(plan.pipeline)
+        if runs_in_process(plan.pipeline):  # Nothing is shuffled, so one step will do.
+            return plan | "Run" >> beam.ParDo(dofns.WholePassFn(job, self.this))
         return (
             plan
             | "Reuse" >> beam.ParDo(dofns.ReuseScansFn(job, self.this))
             | Spread()
             | "Scan" >> beam.ParDo(dofns.ScanFn(job, self.this))
-            | Gather(are_one=runs_in_process(plan.pipeline))
+            | Gather(are_one=False)
             | "Settle" >> beam.ParDo(dofns.SettleFn(job, self.this))
         )
 

@@ -51,6 +51,10 @@ class PassFn(JobFn):
         super().__init__(job)
         self.this = this
 
+    def count_scans(self, share: Plan) -> None:
+        if self.this.is_needed(share):
+            add_to_counters({f"units_scanned_for_{self.this.name}": sum(not task.reused for task in share.tasks)})
+
 
 class SurveyFn(JobFn):
     def setup(self) -> None:
@@ -87,8 +91,7 @@ class ScanFn(PassFn):
     def process(self, share: Plan) -> Iterator[Plan]:
         with self.working():
             share = scan(self.job, share, self.this)
-        if self.this.is_needed(share):
-            add_to_counters({f"units_scanned_for_{self.this.name}": sum(not task.reused for task in share.tasks)})
+        self.count_scans(share)
         yield share
 
 
@@ -96,6 +99,17 @@ class SettleFn(PassFn):
     def process(self, shares: Iterable[Plan]) -> Iterator[Plan]:
         with self.working():
             plan = settle(self.job, shares, self.this)
+        yield plan
+
+
+class WholePassFn(PassFn):
+    """The three above in one."""
+
+    def process(self, plan: Plan) -> Iterator[Plan]:
+        with self.working():
+            scanned = scan(self.job, reuse_scans(self.job, plan, self.this), self.this)
+            plan = settle(self.job, [scanned], self.this)
+        self.count_scans(scanned)
         yield plan
 
 

@@ -84,7 +84,7 @@ def _interrupt_again(unraisable: "sys.UnraisableHookArgs") -> None:
 def run() -> NoReturn:
     """The process's entry point."""
     # Importing Beam makes a great many objects that stay. Scanning them, and freeing them at exit, is wasted time.
-    gc.set_threshold(200_000, 50, 50)
+    gc.set_threshold(400_000, 50, 50)
     sys.unraisablehook = _interrupt_again
     status = main()
     gc.freeze()
