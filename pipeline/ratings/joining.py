@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pipeline.format.manifest import RatingExample, RatingsEntry
-from pipeline.planning.units import origin_row
 from pipeline.ratings.files import RatingFiles
 from pipeline.ratings.frames import CASELESS, Names, shared_codes
 from pipeline.ratings.grouping import Groups, group, look_up
@@ -31,7 +30,7 @@ class RatedInputs:
     rows: Translations
 
     def name_of(self, row: int) -> str:
-        return f"{self.sources[self.places.source[row]].name}:{origin_row(self.places.place[row])}"
+        return self.places.name_of(row, self.sources)
 
 
 def join(inputs: RatedInputs, files: RatingFiles, standardize: str | None, account: RatingsEntry) -> Rated:

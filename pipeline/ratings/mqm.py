@@ -8,7 +8,6 @@ import pyarrow.compute as pc
 
 from pipeline.format.manifest import RatingsEntry
 from pipeline.planning.job import Job
-from pipeline.planning.units import origin_row
 from pipeline.ratings.frames import Names
 from pipeline.ratings.grouping import Groups, group, look_up
 from pipeline.ratings.labels import NONE, Edits, Rated, Ratings, Spans
@@ -30,7 +29,7 @@ class MqmFiles:
     marks: MqmMarks
 
     def name_of(self, row: int) -> str:
-        return f"{self.sources[self.places.source[row]].name}:{origin_row(self.places.place[row])}"
+        return self.places.name_of(row, self.sources)
 
     def describe(self, row: int) -> str:
         records = self.records

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from pipeline.format.receipts import Receipt, StagedFile
 from pipeline.format.workspace import Workspace
 from pipeline.planning.plan import Plan
-from pipeline.planning.units import ROW_BITS, Batch
+from pipeline.planning.units import ROW_BITS, Batch, origin_row
 from pipeline.ratings.damage import recovered_keys
 from pipeline.ratings.frames import Frame, Names, key_names, lowered_names, trimmed_names
 from pipeline.ratings.marks import unmark
@@ -92,6 +92,10 @@ class Places(Frame):
     unit: np.ndarray
     source: np.ndarray
     place: np.ndarray
+
+    def name_of(self, row: int, sources: Sequence[Source]) -> str:
+        """As `inspect --origin` takes it. `sources` are all the build's, by number."""
+        return f"{sources[self.source[row]].name}:{origin_row(self.place[row])}"
 
 
 class RatingScan(UnitStream):

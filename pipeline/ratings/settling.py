@@ -1,13 +1,13 @@
 """Gathers the scans and the files of ratings on one worker, and works out the labels."""
 
 from collections.abc import Iterator
+from typing import TypeVar
 
 import numpy as np
 
 from pipeline.format.manifest import RatingsEntry
 from pipeline.planning.job import Job
 from pipeline.planning.plan import Plan
-from pipeline.planning.units import origin_row
 from pipeline.ratings import mqm
 from pipeline.ratings.files import read_files
 from pipeline.ratings.joining import RatedInputs, join
@@ -18,6 +18,8 @@ from pipeline.ratings.tally import count, new_account
 from pipeline.ratings.weights import DEFAULT_WEIGHTS, weigh
 from pipeline.workers.passes import Settlement
 from transforms.errors import ConfigError, listing
+
+Scanned = TypeVar("Scanned", Translations, Scores)
 
 
 def settle_ratings(job: Job, plan: Plan) -> Settlement:
@@ -48,9 +50,7 @@ def _from_files(job: Job, plan: Plan, account: RatingsEntry) -> Iterator[Rated]:
     rows = load(job.workspace, plan, Translations)
     if rows is None:
         return
-    places = places_of(plan, Translations, rows.place)
-    if (readable := _readable(plan, places)) is not None:
-        rows, places = rows[readable], places[readable]
+    rows, places = _readable_rows(plan, rows)
     for sources, numbers in job.rating_files:
         files = read_files(sources, job.settings.weights)
         if files is None:
@@ -69,17 +69,20 @@ def _from_scores(job: Job, plan: Plan, account: RatingsEntry) -> Iterator[Rated]
     rows = load(job.workspace, plan, Scores)
     if rows is None:
         return
-    places = places_of(plan, Scores, rows.place)
-    if (readable := _readable(plan, places)) is not None:
-        rows, places = rows[readable], places[readable]
+    rows, places = _readable_rows(plan, rows)
     if job.settings.standardize == "rater" and (anonymous := rows.rater.equals("")).any():
-        row = int(anonymous.argmax())
-        name = f"{job.sources[places.source[row]].name}:{origin_row(places.place[row])}"
+        name = places.name_of(int(anonymous.argmax()), job.sources)
         raise ConfigError(f"{name} names no rater. Fill that in, or use --standardize lp.")
     numbers = np.arange(len(rows), dtype=np.int32)
     count(account, used=np.ones(len(rows), bool))
     ratings = Ratings(numbers, rows.lp, rows.rater, rows.score, rows.is_reference, np.zeros(len(rows), bool))
     yield Rated(places, numbers, ratings, Spans.none(), Edits.none(len(rows)))
+
+
+def _readable_rows(plan: Plan, rows: Scanned) -> tuple[Scanned, Places]:
+    places = places_of(plan, type(rows), rows.place)
+    readable = _readable(plan, places)
+    return (rows, places) if readable is None else (rows[readable], places[readable])
 
 
 def _readable(plan: Plan, places: Places) -> np.ndarray | None:

@@ -16,7 +16,7 @@ from transforms.fields import HYP_INDEX, REF_INDEX, SCORES, candidates, fold
 from transforms.native.kernels.constants import BLANK
 from transforms.rows.records import BATCH_BYTES, MAX_BATCH_ROWS, Origin, Records
 from transforms.rows.rejects import as_json, originals_of
-from transforms.rows.selection import takeable
+from transforms.rows.selection import faults_among, takeable
 
 MAX_EXPANDED_BYTES = 1 << 28  # A record's rows stay in one batch.
 ROW_BYTES = BATCH_BYTES // MAX_BATCH_ROWS  # What a row counts as, beside its cells.
@@ -173,6 +173,5 @@ def _traceable(
         return pc.take(both, arrow_of(np.argsort(np.argsort(whole, kind="stable"))))
 
     own_damage = {row: damage[owners[row]] for row in np.flatnonzero(is_damaged).tolist()}
-    faults = [fault._replace(rows=np.flatnonzero(np.isin(owners, fault.rows))) for fault in records.faults]
     lines = None if records.lines is None else records.lines[owners]
-    return Records(rows, own_damage, lines, originals, tuple(fault for fault in faults if len(fault.rows)))
+    return Records(rows, own_damage, lines, originals, faults_among(records, owners))

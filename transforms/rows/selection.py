@@ -6,7 +6,7 @@ import pyarrow as pa
 from transforms.arrays.ragged import arrow_of
 from transforms.arrays.texts import plain
 from transforms.rows.columns import convert, stored_type
-from transforms.rows.records import Records
+from transforms.rows.records import Fault, Records
 from transforms.rows.rejects import originals_of
 
 
@@ -16,9 +16,13 @@ def take_records(records: Records, rows: np.ndarray) -> Records:
     damage = {int(np.searchsorted(rows, row)): cause for row, cause in records.damage.items()}
     lines, originals = None if records.lines is None else records.lines[rows], originals_of(records)
     batch = pa.RecordBatch.from_arrays(columns, records.batch.schema.names)
+    return Records(batch, damage, lines, lambda chosen: originals(rows[chosen]), faults_among(records, rows))
+
+
+def faults_among(records: Records, rows: np.ndarray) -> tuple[Fault, ...]:
+    """The faults of a batch that is made of these rows, which may repeat."""
     faults = [fault._replace(rows=np.flatnonzero(np.isin(rows, fault.rows))) for fault in records.faults]
-    remaining = tuple(fault for fault in faults if len(fault.rows))
-    return Records(batch, damage, lines, lambda chosen: originals(rows[chosen]), remaining)
+    return tuple(fault for fault in faults if len(fault.rows))
 
 
 def takeable(column: pa.Array) -> pa.Array:
