@@ -18,9 +18,9 @@ def bpe(more=(), merges=(), **settings):
     return {"type": "BPE", "vocab": PIECES | dict(more), "merges": [["a", "b"], *merges], **settings}
 
 
-def added(content, token_id):
-    rules = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized", "special"], False)
-    return [{"id": token_id, "content": content, **rules}]
+def added(content, token_id, special=False):
+    rules = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized"], False)
+    return [{"id": token_id, "content": content, "special": special, **rules}]
 
 
 def wordpiece(longest):
@@ -34,6 +34,18 @@ def in_sequence(step):
 
 BYTES = {"model": bpe({"Ġ": 4, "Ġa": 5}, [["Ġ", "a"]]), "pre_tokenizer": BYTE_LEVEL}
 BERT = {"normalizer": {"type": "BertNormalizer", **BERT_SETTINGS}, "pre_tokenizer": {"type": "BertPreTokenizer"}}
+UNIGRAM = {
+    "model": {"type": "Unigram", "unk_id": 4, "vocab": [[piece, -1.0] for piece in [*PIECES, "<unk>"]]},
+    "pre_tokenizer": {"type": "Sequence", "pretokenizers": [{"type": "WhitespaceSplit"}, METASPACE | {"split": True}]},
+}
+MISNUMBERED = {
+    "a gap": added("ba", 10),
+    "a piece under a new id": added("ab", 5),
+    "the id of another piece": added("ba", 1),
+    "out of order": added("ba", 6) + added("bb", 5),
+    "twice": added("ba", 5) + added("ba", 6) + added("bb", 7),
+    "an empty one": added("", 5) + added("ba", 6),
+}
 CASES = {
     "an added token that the library numbers otherwise": {"added_tokens": added("ba", 10)},
     "an added token that is a piece": {"added_tokens": added("ab", 4)},
@@ -65,3 +77,21 @@ def test_an_unknown_token_of_one_character_is_not_fused_where_it_is_typed(tmp_pa
     path = saved(tmp_path, {"model": bpe({"?": 4}, unk_token="?", fuse_unk=True)})
     encoder = load_encoder(path, special_tokens="ids")
     assert_like_the_library(encoder, Tokenizer.from_file(str(path)), ["a??b", "azzb"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", MISNUMBERED)
+def test_a_unigram_models_added_tokens_have_the_librarys_ids(tmp_path, case):
+    path = saved(tmp_path, UNIGRAM | {"added_tokens": MISNUMBERED[case]})
+    encoder, library = load_encoder(path, special_tokens="ids"), Tokenizer.from_file(str(path))
+    assert_like_the_library(encoder, library, ["ab a", "b a", "abbab  ba"])
+    assert encoder.vocab_size == library.get_vocab_size()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("parts", [UNIGRAM, {}], ids=["unigram", "bpe"])
+def test_a_special_token_does_not_bar_the_piece_whose_id_it_claims(tmp_path, parts):
+    path = saved(tmp_path, parts | {"added_tokens": added("<pad>", PIECES["ab"], special=True)})
+    encoder, library = load_encoder(path), Tokenizer.from_file(str(path))
+    assert_like_the_library(encoder, library, ["ab a"])
+    assert encoder.pad_id == library.token_to_id("<pad>")

@@ -64,13 +64,22 @@ def settled(loaded: Definition, files: Mapping[str, bytes], family: str, as_metr
 
 def with_parsed_scores(definition: Definition, written: bytes) -> Definition:
     """Version 4 leaves a tokenizer.json to `tokenizers`, whose parser moves the last bit of a quarter of the scores."""
-    from tokenizers import Tokenizer
+    return definition | {"model": json.loads(_parsed(written).to_str())["model"]}
 
-    try:
-        parsed = Tokenizer.from_buffer(written)
-    except Exception as error:  # The library raises nothing narrower.
-        raise ConfigError(f"the model's tokenizer.json is damaged: {error}") from error
-    return definition | {"model": json.loads(parsed.to_str())["model"]}
+
+def with_library_ids(written: Definition) -> Definition:
+    """The library ignores the ids that a file gives its added tokens, and drops an empty one."""
+    added = [token for token in written["added_tokens"] if token["content"]]
+    ids = piece_ids(written["model"])  # One that is a piece has that id, which spares most models a slow load.
+    if new := [token["content"] for token in added if token["content"] not in ids]:
+        parsed = _parsed(json.dumps(written).encode())
+        ids = ids | {content: parsed.token_to_id(content) for content in new}
+    return written | {"added_tokens": [token | {"id": ids[token["content"]]} for token in added]}
+
+
+def piece_ids(model: Mapping[str, Any]) -> dict[str, int]:
+    vocab = model["vocab"]
+    return vocab if isinstance(vocab, dict) else {token: index for index, (token, _) in enumerate(vocab)}
 
 
 def merge_pairs(model: Mapping[str, Any]) -> list[tuple[str, str]]:
@@ -94,6 +103,15 @@ def as_understood(definition: Definition, backend: Any) -> Definition:
     written = {name: None if step is None else json.loads(step.__getstate__()) for name, step in steps.items()}
     added = [{**token.__getstate__(), "id": token_id} for token_id, token in backend.get_added_tokens_decoder().items()]
     return definition | written | {"added_tokens": added}
+
+
+def _parsed(written: bytes) -> Any:
+    from tokenizers import Tokenizer
+
+    try:
+        return Tokenizer.from_buffer(written)
+    except Exception as error:  # The library raises nothing narrower.
+        raise ConfigError(f"the model's tokenizer.json is damaged: {error}") from error
 
 
 def _converted(loaded: Definition, model_file: bytes, as_metricx: bool) -> Definition:

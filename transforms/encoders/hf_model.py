@@ -16,8 +16,10 @@ from transforms.encoders.hf_definition import (
     XLMR_CLASS,
     Definition,
     is_unigram,
+    piece_ids,
     settled,
     spacing_of,
+    with_library_ids,
     with_parsed_scores,
 )
 from transforms.errors import ConfigError
@@ -81,9 +83,7 @@ class HfModel:
         if not self.facts.has_definition:
             return self.auto().get_vocab()
         definition = self.definition()
-        tokens = definition["model"]["vocab"]
-        ids = tokens if isinstance(tokens, dict) else {token: index for index, (token, _) in enumerate(tokens)}
-        return ids | {token["content"]: token["id"] for token in definition["added_tokens"]}
+        return piece_ids(definition["model"]) | {token["content"]: token["id"] for token in definition["added_tokens"]}
 
     def _settings(self, file: str) -> dict[str, Any]:
         return json.loads(self.files[file]) if file in self.files else {}
@@ -92,6 +92,7 @@ class HfModel:
         try:
             definition, settings = self._settings("tokenizer.json"), self._settings("tokenizer_config.json")
             if list(self.files) == ["tokenizer.json"] or self._is_plain(definition, settings):
+                definition = with_library_ids(definition)
                 return _facts_of_definition(definition, settings), self._serialized(definition)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise ConfigError(f"the tokenizer files of {self.name} are damaged: {error!r}") from error
