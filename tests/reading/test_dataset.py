@@ -1,11 +1,13 @@
 """Opening a dataset, and reading its rows."""
 
+import contextlib
 import json
 import os
 import pickle
 import shutil
 import subprocess
 import sys
+import threading
 
 import boto3
 import numpy as np
@@ -173,3 +175,21 @@ print(*next(pickle.loads(pickle.dumps(split)).batches(99))["score"])
     finally:
         server.stop()
     assert list(map(float, scores)) == read_split(out)["score"].to_pylist()
+
+
+def test_the_shards_of_a_remote_dataset_are_downloaded_at_the_same_time(out, bucket, tmp_path, monkeypatch):
+    monkeypatch.setattr("pipeline.reading.loader.shard._downloads", lambda: tmp_path)  # It has no earlier copies.
+    shards = list(out.glob("*/part-*"))
+    for path in [out / "manifest.json", *shards]:
+        bucket.store.write(f"{bucket.url}/out/{path.relative_to(out)}", path.read_bytes())
+    met = threading.Event()
+    together = threading.Barrier(len(shards), met.set, timeout=20)
+
+    def wait_for_the_others(request):
+        if bucket.server.is_download(request) and "part-" in request.path:
+            with contextlib.suppress(threading.BrokenBarrierError):
+                together.wait()
+
+    bucket.server.fault = wait_for_the_others
+    assert open_dataset(f"{bucket.url}/out")["train"].to_table().equals(read_split(out))
+    assert len(shards) > 1 and met.is_set()

@@ -43,6 +43,7 @@ class Shard:
     size: int
     checksum: str
     columns: Mapping[str, str] | None  # Their types by name, where the manifest gives them.
+    _mapped: list[pa.Buffer] = field(default_factory=list, init=False, compare=False, repr=False)
     _sound_batches: set[int] = field(default_factory=set, compare=False)
     _sound_columns: set[str] = field(default_factory=set, compare=False)
 
@@ -55,13 +56,15 @@ class Shard:
     def __reduce__(self) -> tuple[Any, ...]:
         return Shard, (self.url, self.local, self.rows, self.size, self.checksum, self.columns)
 
-    @functools.cached_property
+    @property  # Python 3.11 has one lock for a `cached_property` of all shards, so they would download in turn.
     def content(self) -> pa.Buffer:
         """The file, memory-mapped. The mapping holds no file descriptor, and outlives the file's name."""
-        content = self._find()
-        if content.size != self.size:
-            raise self.fault(f"has {content.size:,} bytes, not {self.size:,}")
-        return content
+        if not self._mapped:
+            content = self._find()
+            if content.size != self.size:
+                raise self.fault(f"has {content.size:,} bytes, not {self.size:,}")
+            self._mapped.append(content)
+        return self._mapped[0]
 
     @functools.cached_property
     def schema(self) -> pa.Schema:
