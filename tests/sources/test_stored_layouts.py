@@ -202,6 +202,23 @@ def test_a_card_chooses_files_and_splits_as_in_datasets(data, out, tmp_path):
         built(data, out)
 
 
+@pytest.mark.parametrize("options", [{}, {"file_type": "parquet"}])
+def test_a_card_that_is_followed_is_not_among_the_files_not_read(data, out, options):
+    for name, rows in {"tables/a1": TRAIN, "tables/b": TEST}.items():
+        write_parquet(data / f"{name}.parquet", rows)
+    (data / "README.md").write_text(CARD)
+    (data / "LICENSE").write_text("Free to use.")
+    rows, summary = built(data, out, **options)
+    assert list(rows) == ["train", "held_out"]
+    assert f"{data}/LICENSE" in notes(summary) and f"{data}/README.md" not in notes(summary)
+
+
+def test_a_card_without_configurations_is_among_the_files_not_read(data, out):
+    write_parquet(data / "a.parquet", TRAIN)
+    (data / "README.md").write_text("# Ratings")
+    assert f"{data}/README.md" in notes(built(data, out)[1])
+
+
 def labelled(labels):
     table = datasets.Dataset.from_list([{**row, "lp": label} for row, label in zip(TEST, labels, strict=True)])
     return table.cast_column("lp", datasets.ClassLabel(names=["en-de", "en-fr"]))

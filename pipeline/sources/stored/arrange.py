@@ -19,7 +19,10 @@ def arranged(files: list[Found], finder: Finder, notes: list[str]) -> list[Found
     files = arrange_saved(files, side)
     arrange_lakes(files, finder)
     tables = [one for one in files if not one.aligned and one.left_out is None]
-    arrange_hub([one for one in tables if one.file_type and not one.is_saved], side, notes)
+    cards = arrange_hub([one for one in tables if one.file_type and not one.is_saved], side, notes)
+    for one in files:
+        if one.file.entry.url in cards:  # It has been read, though not for rows.
+            one.left_out = ""
     for one in tables:
         if is_empty_part(one, side):
             one.left_out = ""

@@ -40,17 +40,18 @@ def split_in_name(name: str) -> str | None:
     return next((split for split, words in reversed(SPLIT_WORDS.items()) if words.search(name)), None)
 
 
-def arrange_hub(files: list[Found], side: SideFiles, notes: list[str]) -> None:
-    """`files` are data files, and not of `save_to_disk`."""
+def arrange_hub(files: list[Found], side: SideFiles, notes: list[str]) -> set[str]:
+    """`files` are data files, and not of `save_to_disk`. Gives the URLs of the cards that it has followed."""
     by_root, by_folder = defaultdict(list), defaultdict(list)
     for one in files:
         if root := hub_root(one.folder) or _folder_with_card(one, side):
             by_root[root].append(one)
-    without_configs = []
+    followed, without_configs = set(), []
     for root, own in by_root.items():
         card = side.get(root, CARD)
         if card and (entries := _read_card(card)):
             _follow_card(card, entries, own, notes)
+            followed.add(card.entry.url)
         elif hub_root(root):  # Elsewhere, a file called `test` may be any kind of test.
             without_configs.append(root)
     for one in files:
@@ -61,6 +62,7 @@ def arrange_hub(files: list[Found], side: SideFiles, notes: list[str]) -> None:
     for root in without_configs:
         for _, own_path in itertools.groupby(by_root[root], lambda one: one.path):
             _follow_names(root, list(own_path))
+    return followed
 
 
 def _follow_names(root: str, files: list[Found]) -> None:
