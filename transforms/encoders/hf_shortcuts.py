@@ -41,6 +41,7 @@ class Shortcuts:
 
 
 def shortcuts_for(model: HfModel, definition: Definition) -> Shortcuts:
+    """Unless it is a Unigram model's, `definition` has been through `as_understood`, so its steps lack no setting."""
     found = [token for token in definition["added_tokens"] if model.reads_special_tokens or not token["special"]]
     if is_unigram(definition):
         return _for_unigram(model, definition, found)
@@ -135,7 +136,7 @@ def _byte_level_steps(definition: Definition) -> byte_level_bpe.ByteLevelSteps |
     *earlier, byte_level = _splitters(definition)
     normalizers, trimmers = _normalizers(definition), _trimmers(definition)
     adds_space = byte_level["add_prefix_space"]  # To each part that an earlier step has made.
-    splitting = _splitting(earlier, byte_level.get("use_regex", True))
+    splitting = _splitting(earlier, byte_level["use_regex"])
     if not splitting or (earlier and adds_space) or normalizers not in ([], [{"type": "NFC"}]) or len(trimmers) > 1:
         return None
     return byte_level_bpe.ByteLevelSteps(
@@ -183,9 +184,8 @@ def _for_characters(model: HfModel, definition: Definition, bpe: BpeModel) -> Ta
         prefix = c.ALWAYS if PREPEND_MARK in normalizers else c.NO_PREFIX
     elif not normalizers and [(step["type"], step.get("replacement")) for step in splitters] == [("Metaspace", MARK)]:
         (metaspace,) = splitters
-        adds_mark = metaspace.get("add_prefix_space", True) and metaspace.get("prepend_scheme") != "never"
-        prefix = c.UNLESS_SPACE if adds_mark else c.NO_PREFIX
-        if metaspace.get("split", True):
+        prefix = c.NO_PREFIX if metaspace["prepend_scheme"] == "never" else c.UNLESS_SPACE
+        if metaspace["split"]:
             bpe = BpeModel(vocabulary, {pair: rank for pair, rank in bpe.ranks.items() if pair[1][0] != MARK})
     else:
         return None
@@ -193,13 +193,13 @@ def _for_characters(model: HfModel, definition: Definition, bpe: BpeModel) -> Ta
 
 
 def _normalizers(definition: Definition) -> list[Any]:
-    return steps_of(definition.get("normalizer"), "normalizers")
+    return steps_of(definition["normalizer"], "normalizers")
 
 
 def _splitters(definition: Definition) -> list[Any]:
-    return steps_of(definition.get("pre_tokenizer"), "pretokenizers")
+    return steps_of(definition["pre_tokenizer"], "pretokenizers")
 
 
 def _trimmers(definition: Definition) -> list[Any]:
     """The post-processors that move offsets off an id's spaces."""
-    return [step for step in steps_of(definition.get("post_processor"), "processors") if step.get("trim_offsets")]
+    return [step for step in steps_of(definition["post_processor"], "processors") if step.get("trim_offsets")]
