@@ -31,11 +31,11 @@ assert sum(len(batch["labels"]) for batch in batches) == len(rows)
 print(time.perf_counter() - started)
 """
 _REPORT = """
-import json, sys, time, pipeline.format.manifest
+import datetime, json, sys, time, pipeline.format.manifest
 manifest = json.load(open(sys.argv[1]))
 started = time.perf_counter()
 from pipeline.publishing.report.page import render_report
-render_report(manifest, manifest, [])
+render_report(manifest, manifest, [], "out", datetime.datetime.now())
 print(time.perf_counter() - started)
 """
 _OPEN = "import sys, {0}; rows = {0}.{1}(sys.argv[1])['train']; rows[0], rows[len(rows) - 1]"

@@ -41,7 +41,9 @@ def _outcome(summary: Summary) -> Iterator[str]:
         share = 100 * summary["unknown"] / summary["tokens"]
         yield labelled("unknown ids", f"{summary['unknown']:,} ({share:.2g}%)")
     if summary["empty_hyp"]:
-        yield labelled("empty hyp", f"{summary['empty_hyp']:,}, kept")
+        named = summary["empty_hyp_in"]
+        others = {"others": rest} if named and (rest := summary["empty_hyp"] - sum(named.values())) else {}
+        yield labelled("empty hyp", f"{counted(summary['empty_hyp'], named | others)}, kept")
     yield labelled("shards", _shards(summary))
     if summary["removed_inputs"]:
         yield labelled("removed", listing(summary["removed_inputs"]))
@@ -53,7 +55,8 @@ def _rejected(summary: Summary) -> Iterator[str]:
         rejected += f", kept in {_relative(summary['rejects'])}"
     yield labelled("rejected", rejected)
     for reason in list(summary["reasons"])[:MAIN_REASONS]:
-        yield labelled("", f"  {reason}, such as: {summary['first_messages'][reason]}")
+        place, message = summary["first_places"][reason], summary["first_messages"][reason]
+        yield labelled("", f"  {reason}, such as {place}: {message}")
 
 
 def _shards(summary: Summary) -> str:

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping
 from pipeline.cli.common_lines import counted, labelled, left_out_lines, note_lines, tally, warning_lines
 from pipeline.cli.inspect_mark_lines import mark_lines
 from pipeline.display import percent, visible
-from pipeline.reading.inspection.found import Combination, Overview, Record, Rejects, Segment, WrittenRecord
+from pipeline.format.places import record_name
+from pipeline.reading.inspection.found import Combination, Overview, Record, Reject, Rejects, Segment, WrittenRecord
 from transforms.errors import listing
 from transforms.fields import HYP_INDEX, REF_INDEX, TEXTS
 from transforms.layouts import LAYOUTS
 from transforms.rows.other_formats import FORMAT_COLUMNS
-from transforms.rows.rejects import Example
 from transforms.rows.token_labels import LABEL_IDS
 
 RECORD_CHARACTERS = 300
@@ -124,11 +124,8 @@ def _segment_lines(segment: Segment, heading: str) -> Iterator[str]:
     yield labelled("ids", " ".join(map(str, segment["ids"])))
 
 
-def _origin(found: Record | Example) -> str:
+def _origin(found: Record | Reject) -> str:
     if found["origin_file"] is None:  # A user's own pipeline need not give one.
         return "an unnamed input"
-    place = f"{found['origin_file']}:{found['origin_row']}"
-    if indexes := _indexes(found):
-        place += f", {indexes}"
-    line = found.get("line")
-    return f"{place} (line {line})" if line else place
+    place = str(found.get("place") or record_name(found["origin_file"], found["origin_row"]))
+    return f"{place}, {indexes}" if (indexes := _indexes(found)) else place

@@ -8,8 +8,9 @@ import xxhash
 
 from pipeline.format.workspace import FAILED, FORMAT, MANIFEST, Workspace
 from transforms.errors import ConfigError, TercetError
-from transforms.rows.rejects import Examples
-from transforms.rows.statistics import Counts, Stats
+from transforms.rows.causes import Cause, Example
+from transforms.rows.scales import ScoreSummary
+from transforms.rows.statistics import Counts
 
 FORMAT_VERSION = 1
 UNNAMED = "(pipeline)"  # The input of rows that reach `WriteDataset` without an origin.
@@ -53,6 +54,7 @@ class InputDescription(TypedDict):
     aligned_with: NotRequired[dict[str, str]]
     bytes: NotRequired[int]
     content: NotRequired[str]
+    contents: NotRequired[dict[str, str]]  # Of aligned text: that of each of its files, by name.
     key: NotRequired[str]
     read_as: NotRequired[dict[str, object]]
     columns: NotRequired[dict[str, str]]
@@ -61,13 +63,42 @@ class InputDescription(TypedDict):
     split: NotRequired[str | None]
     candidates: NotRequired[int | str]  # As the option gives them.
     all_references: NotRequired[bool]
+    references: NotRequired[dict[str, str]]  # By language pair, or "" for any: the system that is the reference.
     labels: NotRequired[str]  # Where they come from, if not simply from its columns.
 
 
 class InputEntry(InputDescription):
     counts: Counts
     reasons: dict[str, int]
+    causes: NotRequired[list[Cause]]  # Of its rejects.
     with_special_tokens: NotRequired[int]  # As in `Stats`.
+
+
+class GroupEntry(TypedDict):
+    """The rows of a language pair, or of a system."""
+
+    written: int
+    truncated: int
+    tokens: int
+    unknown: int
+    # These three count translations, and are absent where a user's own pipeline has kept no texts.
+    empty: NotRequired[int]
+    src_copies: NotRequired[int]
+    ref_copies: NotRequired[int]
+    score: NotRequired[ScoreSummary]
+    warned: NotRequired[list[str]]  # The labels of the warnings about some or all of them.
+
+
+class DatasetStats(TypedDict, total=False):
+    """Empty if no row is valid. The first four are those of `Stats`, with `empty_hyp` among the totals."""
+
+    totals: dict[str, int]
+    lengths: dict[str, int]
+    scores: dict[str, int]
+    segments: dict[str, dict[str, int]]
+    score: ScoreSummary
+    pairs: dict[str, GroupEntry]
+    systems: dict[str, dict[str, GroupEntry]]  # By language pair first.
 
 
 class SkippedEntry(TypedDict):
@@ -89,6 +120,7 @@ class RatingCounts(TypedDict):
 class RatingFileEntry(TypedDict):
     name: str
     kind: str
+    content: str
     read: int
     rejected: int
     first_fault: str | None  # With its line.
@@ -102,9 +134,17 @@ class RatingExample(TypedDict):
     message: str
 
 
+class RaterEntry(TypedDict):
+    lp: str
+    rater: str
+    score: ScoreSummary  # Before any standardizing.
+    warned: NotRequired[list[str]]
+
+
 class RatingsEntry(TypedDict):
     counts: RatingCounts
     files: list[RatingFileEntry]
+    raters: NotRequired[list[RaterEntry]]  # If any is named.
     examples: list[RatingExample]
     notes: list[str]
     warnings: list[str]
@@ -135,8 +175,8 @@ class Manifest(Header):
     rejects: list[FileEntry]
     warnings: list[str]
     inputs: list[InputEntry]
-    stats: Stats
-    examples: Examples
+    stats: DatasetStats
+    examples: dict[str, list[Example]]  # By reason, the first of each of its first few causes.
     overlap: int
     document_overlap: NotRequired[int]  # If there are several splits, and rows name their documents.
     ratings: NotRequired[RatingsEntry]

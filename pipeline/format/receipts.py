@@ -3,16 +3,15 @@
 Work whose receipt is found is not done again. So a retry, a resumed build and a rebuild are all the same thing.
 """
 
-import functools
+from collections.abc import Callable
 from typing import NotRequired, TypedDict
 
 from pipeline.format.manifest import RatingsEntry
 from pipeline.format.ownership import own_folders
 from pipeline.format.workspace import RECEIPTS, STAGED, Workspace, is_intact, short
 from pipeline.parallel import thread_map
-from pipeline.storage import Entry
-from transforms.rows.rejects import Examples
-from transforms.rows.statistics import Stats
+from transforms.lazy import once
+from transforms.rows.outcome import Outcome
 
 SHARD = "shard"
 
@@ -24,16 +23,6 @@ class StagedFile(TypedDict):
     checksum: str
     folder: NotRequired[str]  # Of a shard: its split, or the rejects'.
     unit: NotRequired[int]  # Of a pass's finding: the unit that it is for.
-
-
-class Outcome(TypedDict):
-    """What became of some of one input's records.
-
-    Of small files that are prepared together, the first has all the examples, and the figures that are only summed.
-    """
-
-    stats: Stats
-    examples: Examples
 
 
 class Receipt(TypedDict):
@@ -65,6 +54,10 @@ class Receipts:
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._names = workspace, workspace.files(RECEIPTS)
+        self._places = once(lambda: workspace.locate(own_folders(workspace)))
+        self._tags: Callable[[], dict[str, str]] = once(
+            lambda: (workspace.is_remote and workspace.recall("tags")) or {}
+        )
 
     def find(self, key: str) -> Receipt | None:
         """The receipt, if its files are all there and undamaged."""
@@ -74,19 +67,11 @@ class Receipts:
         return receipt if receipt and all(self._is_sound(file, receipt) for file in receipt["files"]) else None
 
     def _is_sound(self, file: StagedFile, receipt: Receipt) -> bool:
-        entry = self._places.get(short(file))
+        entry = self._places().get(short(file))
         if entry is None:
             return False
         # An object need not be downloaded while the listing shows it as it was staged, or as it was committed.
         staged_as = receipt.get("content_keys", {}).get(file["checksum"])
         if staged_as and staged_as == self._workspace.store.content_key(entry):
             return True
-        return self._tags.get(entry.url) == entry.tag or is_intact(entry, file)
-
-    @functools.cached_property
-    def _places(self) -> dict[str, Entry]:
-        return self._workspace.locate(own_folders(self._workspace))
-
-    @functools.cached_property
-    def _tags(self) -> dict[str, str]:
-        return (self._workspace.is_remote and self._workspace.recall("tags")) or {}
+        return self._tags().get(entry.url) == entry.tag or is_intact(entry, file)

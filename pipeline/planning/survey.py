@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pipeline.config.options import Settings
 from pipeline.format.workspace import Workspace
@@ -46,7 +46,8 @@ def survey_sources(sources: Sequence[Source], recipe: Recipe, settings: Settings
                 for file in source.files:
                     if file.entry not in contents:
                         contents[file.entry] = file.content_key()
-                content = digest(*(contents[file.entry] for file in source.files))
+                own_contents = tuple(contents[file.entry] for file in source.files)
+                content = digest(*own_contents)
                 stored = known.get(survey_key(source, content))
                 try:
                     survey = Survey.restored(stored) if stored else survey_source(source)
@@ -54,7 +55,8 @@ def survey_sources(sources: Sequence[Source], recipe: Recipe, settings: Settings
                     if not settings.skip_bad_files:
                         raise ConfigError(f"{error} If this system is at fault, --skip-bad-files skips it.") from error
                     return Unreadable(source, f"{source.name}: {error}", error.lines)
-                return match_source(source, content, survey, recipe, settings.standardize, columns)
+                matched = match_source(source, content, survey, recipe, settings.standardize, columns)
+                return replace(matched, file_contents=own_contents) if source.aligned else matched
         except InputError as error:
             if not settings.skip_bad_files:
                 raise with_advice(error) from error

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterable
+from datetime import UTC, datetime
 from typing import TypedDict
 
 from pipeline.format.lock import Lease, locked
@@ -59,7 +60,7 @@ def _commit(job: Job, lease: Lease, staged: Iterable[Staged]) -> Summary:
         raise workspace.files_removed()
     manifest = make_manifest(job, results, places)
     failed = gates.failures(manifest, previous, job.settings)
-    report = render_report(manifest, previous, failed)
+    report = render_report(manifest, previous, failed, workspace.url, datetime.now(UTC))
     if failed:
         keep_failure(lease, manifest, failed, report, places)
     else:

@@ -1,30 +1,32 @@
 """What stops a build from being published."""
 
+from collections.abc import Sequence
+
 from pipeline.config.options import Settings
-from pipeline.format.manifest import Manifest, RatingsEntry
+from pipeline.format.manifest import InputEntry, Manifest, RatingsEntry
+from pipeline.publishing.blame import blamed_files
 from transforms.errors import listing
+from transforms.rows.statistics import Counts
 
 DEFAULT_REJECT_RATE, SPARED_REJECTS = 0.1, 10
 MOST_NAMED = 5
 
 
 def failures(manifest: Manifest, previous: Manifest | None, settings: Settings) -> list[str]:
-    """Why the build may not be published; empty if it may."""
+    """Every gate that the build fails, in words; empty if it may be published."""
     counts, totals = manifest["counts"], manifest["stats"].get("totals", {})
     written = counts["written"]
-    if "ratings" in manifest and (found := _of_ratings(manifest["ratings"], settings.max_reject_rate)):
-        return found  # Whatever else is wrong follows from it.
+    found = _of_ratings(manifest["ratings"], settings.max_reject_rate) if "ratings" in manifest else []
+    rejecting = _over_reject_rate(manifest, settings.max_reject_rate)
     if not written:
-        reason = _main_reason(manifest["reasons"], manifest)
-        return [f"no valid row was found among the {counts['read']:,} read{reason}"]
-    if found := _of_special_tokens(manifest):
-        return found
-    if written < settings.min_rows:
-        found = [f"{written:,} rows were written, fewer than --min-rows {settings.min_rows}"]
-    else:
-        found = _over_reject_rate(manifest, settings.max_reject_rate)
-    found += _over_rate("truncated", "rows were", counts["truncated"], written, settings.max_truncated_rate)
-    found += _over_rate("unknown", "ids are", totals["unknown"], totals["tokens"], settings.max_unknown_rate)
+        cause = "" if rejecting else _main_cause(manifest["inputs"])
+        found.append(f"no valid row was found among the {counts['read']:,} read{cause}")
+    elif written < settings.min_rows:
+        found.append(f"{written:,} rows were written, fewer than --min-rows {settings.min_rows}")
+    found += rejecting + _of_special_tokens(manifest)
+    if written:
+        found += _over_rate("truncated", "rows were", counts["truncated"], written, settings.max_truncated_rate)
+        found += _over_rate("unknown", "ids are", totals["unknown"], totals["tokens"], settings.max_unknown_rate)
     if totals.get("spans") and not totals["labelling_spans"]:
         found.append(
             f"none of the {totals['spans']:,} spans is minor, major or critical, so no token would be labelled"
@@ -73,7 +75,7 @@ def _of_ratings(ratings: RatingsEntry, given: float | None) -> list[str]:
     for file in ratings["files"]:
         if excess := _too_many_rejects(file["rejected"], file["read"], f"ratings of {file['name']}", given):
             found.append(f"{excess} ({file['first_fault']})")
-    return found[:MOST_NAMED] or ratings["failures"]
+    return _first_few(found, "ratings") + ratings["failures"]
 
 
 def _too_many_rejects(rejected: int, read: int, subject: str, given: float | None) -> str | None:
@@ -85,22 +87,27 @@ def _too_many_rejects(rejected: int, read: int, subject: str, given: float | Non
 
 
 def _over_reject_rate(manifest: Manifest, given: float | None) -> list[str]:
-    judged = [(one["name"], one["counts"], one["reasons"]) for one in manifest["inputs"]]
-    if len(judged) > 1:
-        judged.insert(0, ("the build", manifest["counts"], manifest["reasons"]))
-    found = []
-    for name, counts, reasons in judged:
+    def excess(name: str, counts: Counts) -> str | None:
         # Rows that nobody rated are not looked at, so they must not thin out the rejects among the rest.
-        judged_rows = counts["read"] - counts["unrated"]
-        if excess := _too_many_rejects(counts["rejected"], judged_rows, f"rows of {name}", given):
-            found.append(f"{excess}{_main_reason(reasons, manifest)}")
-    if len(found) > MOST_NAMED:
-        return [*found[:MOST_NAMED], f"too many rows of {len(found) - MOST_NAMED:,} more files were rejected"]
-    return found
+        return _too_many_rejects(counts["rejected"], counts["read"] - counts["unrated"], f"rows of {name}", given)
+
+    inputs = manifest["inputs"]
+    found = [f"{told}{_main_cause([one])}" for one in inputs if (told := excess(one["name"], one["counts"]))]
+    of_build = excess("the build", manifest["counts"]) if len(inputs) > 1 else None
+    if not of_build:
+        return _first_few(found, "rows")
+    return [*_first_few(found, "rows"), of_build] if found else [f"{of_build}{_main_cause(inputs)}"]
 
 
-def _main_reason(reasons: dict[str, int], manifest: Manifest) -> str:
-    if not reasons:
+def _first_few(of_files: list[str], what: str) -> list[str]:
+    if len(of_files) <= MOST_NAMED:
+        return of_files
+    return [*of_files[:MOST_NAMED], f"too many {what} of {len(of_files) - MOST_NAMED:,} more files were rejected"]
+
+
+def _main_cause(inputs: Sequence[InputEntry]) -> str:
+    blamed = [cause for file in blamed_files(inputs) for cause in file.causes]
+    if not blamed:
         return ""
-    main = max(reasons, key=reasons.__getitem__)
-    return f", {reasons[main]:,} of them as {main} ({manifest['examples'][main][0]['message']})"
+    main = max(blamed, key=lambda cause: cause.rows)
+    return f", {main.rows:,} of them as {main.example['reason']}, first at {main.place}: {main.example['message']}"

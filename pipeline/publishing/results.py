@@ -13,16 +13,20 @@ from pipeline.format.shards import OUTPUT_TYPES, Draft
 from pipeline.format.workspace import REJECTS, short
 from pipeline.planning.job import Job
 from pipeline.planning.plan import Outline, each_once
-from pipeline.publishing.warnings import misalignment_warnings, severity_warnings, split_warnings
+from pipeline.publishing.groups import dataset_stats, groups_of
+from pipeline.publishing.warnings.dataset import severity_warnings, split_warnings
+from pipeline.publishing.warnings.suspects import warn_of_groups
 from pipeline.sources.surveyed import survey_notes
 from pipeline.storage import Entry
 from pipeline.workers import overlap
 from pipeline.workers.shard_writer import Staged, StagedUnit
 from transforms.fields import fold
 from transforms.rows import statistics
+from transforms.rows.causes import Example
 from transforms.rows.columns import column_types, common_fields, convert
-from transforms.rows.rejects import EXAMPLES, Examples
-from transforms.rows.statistics import Stats
+from transforms.rows.outcome import Outcome, add_outcome, new_outcome
+
+EXAMPLES = 3
 
 
 @dataclass(frozen=True)
@@ -59,23 +63,23 @@ def gather_results(job: Job, parts: Iterable[Staged]) -> Results:
 
 
 def make_manifest(job: Job, results: Results, places: Mapping[str, Entry]) -> Manifest:
-    inputs, examples = _by_input(results.units)
-    alignments = [(description["name"], figures.pop("alignment", {})) for description, figures in inputs]
-    total = statistics.combine(figures for _, figures in inputs)
+    inputs = _by_input(results.units)
+    total, groups = statistics.combine(outcome["stats"] for _, outcome in inputs), groups_of(inputs)
+    warnings = warn_of_groups(groups)
     shared = overlap.count(results.files, places, job.workspace.is_remote)
     manifest = Manifest(
         **job.header,
         skipped=list(results.outline.skipped),
         units=dict(unit.keys for unit in results.units if unit.keys),
         columns=column_types(results.outline.schema),
-        counts=total.pop("counts"),
-        reasons=dict(Counter(total.pop("reasons", {})).most_common()),
+        counts=total["counts"],
+        reasons=dict(Counter(total.get("reasons", {})).most_common()),
         splits={name: _split_entry(results.files, name, job.settings.output_type) for name in results.outline.splits},
         rejects=_file_entries(results.files, REJECTS, "parquet"),
-        warnings=misalignment_warnings(alignments),
-        inputs=[_input_entry(description, figures) for description, figures in inputs],
-        stats=total,
-        examples=examples,
+        warnings=warnings,
+        inputs=[_input_entry(description, outcome) for description, outcome in inputs],
+        stats=dataset_stats(total, groups),
+        examples=_examples(outcome for _, outcome in inputs),
         overlap=shared.texts,
     )
     if shared.documents is not None:
@@ -125,20 +129,26 @@ def _draft(job: Job, split: str, schema: pa.Schema) -> Draft:
     return Draft(job.workspace, split, schema, job.settings.output_type)
 
 
-def _by_input(units: Sequence[StagedUnit]) -> tuple[list[tuple[InputDescription, Stats]], Examples]:
-    """Each input with its figures, and the first rejects of each reason."""
-    inputs: dict[int | str, tuple[InputDescription, Stats]] = {}
-    examples: Examples = {}
+def _by_input(units: Sequence[StagedUnit]) -> list[tuple[InputDescription, Outcome]]:
+    inputs: dict[int | str, tuple[InputDescription, Outcome]] = {}
     for one in (one for unit in units for one in unit.inputs):
-        _, figures = inputs.setdefault(one.identity, (one.description, Stats()))
-        statistics.add(figures, one.outcome["stats"])
-        for reason, found in one.outcome["examples"].items():
-            examples[reason] = (examples.get(reason, []) + found)[:EXAMPLES]
-    return list(inputs.values()), examples
+        _, outcome = inputs.setdefault(one.identity, (one.description, new_outcome()))
+        add_outcome(outcome, one.outcome)
+    return list(inputs.values())
 
 
-def _input_entry(description: InputDescription, figures: Stats) -> InputEntry:
+def _examples(outcomes: Iterable[Outcome]) -> dict[str, list[Example]]:
+    examples: dict[str, list[Example]] = {}
+    for cause in (cause for outcome in outcomes for cause in outcome["causes"]):
+        examples.setdefault(cause["first"]["reason"], []).append(cause["first"])
+    return {reason: own[:EXAMPLES] for reason, own in examples.items()}
+
+
+def _input_entry(description: InputDescription, outcome: Outcome) -> InputEntry:
+    figures = outcome["stats"]
     entry = InputEntry(**description, counts=figures["counts"], reasons=figures.get("reasons", {}))
+    if outcome["causes"]:
+        entry["causes"] = outcome["causes"]
     if "with_special_tokens" in figures:
         entry["with_special_tokens"] = figures["with_special_tokens"]
     return entry

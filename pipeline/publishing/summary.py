@@ -5,10 +5,14 @@ from typing import NotRequired, TypedDict
 
 from pipeline.format.manifest import Manifest, RatingCounts, SkippedEntry
 from pipeline.format.workspace import FAILED, REJECTS, REPORT, Workspace
+from pipeline.publishing.blame import BlamedCause, blamed_files
+from pipeline.publishing.groups import group_name
 from pipeline.publishing.results import Results
 from pipeline.workers.shard_writer import StagedUnit
 from transforms.errors import GateError
 from transforms.rows.statistics import Counts
+
+MOST_EMPTY = 3
 
 
 class ShardCounts(TypedDict):
@@ -28,7 +32,9 @@ class Summary(TypedDict):
     tokens: int
     unknown: int
     empty_hyp: int
+    empty_hyp_in: dict[str, int]  # By pair and system, where rows name them: those with the most.
     first_messages: dict[str, str]  # By reject reason.
+    first_places: dict[str, str]  # Where the records of those messages are.
     splits: dict[str, int]
     removed_inputs: list[str]
     output_type: str
@@ -55,7 +61,8 @@ def summarize(
 ) -> Summary:
     home = workspace.at(FAILED) if failed_gates else workspace.url
     totals = manifest["stats"].get("totals", {})
-    names = {one["name"] for one in manifest["inputs"]}
+    names = {one["name"] for one in manifest["inputs"]} | {one["name"] for one in manifest["skipped"]}
+    firsts = _first_rejects(manifest)
     earlier_names = [one["name"] for one in previous["inputs"]] if previous else []
     rebuilt = _rebuilt(manifest, previous, results)
     summary = Summary(
@@ -69,7 +76,9 @@ def summarize(
         tokens=totals.get("tokens", 0),
         unknown=totals.get("unknown", 0),
         empty_hyp=totals.get("empty_hyp", 0),
-        first_messages={reason: examples[0]["message"] for reason, examples in manifest["examples"].items()},
+        empty_hyp_in=_most_empty(manifest),
+        first_messages={reason: first.example["message"] for reason, first in firsts.items()},
+        first_places={reason: first.place for reason, first in firsts.items()},
         splits={name: split["rows"] for name, split in manifest["splits"].items()},
         removed_inputs=[name for name in earlier_names if name not in names],
         output_type=manifest["recipe"]["output_type"],
@@ -93,6 +102,24 @@ def passed(summary: Summary) -> Summary:
         causes = "; and ".join(summary["failed_gates"])
         raise GateError(f"nothing was published, because {causes}.{rejects} See {summary['report']}.", summary)
     return summary
+
+
+def _first_rejects(manifest: Manifest) -> dict[str, BlamedCause]:
+    firsts: dict[str, BlamedCause] = {}
+    for cause in (cause for file in blamed_files(manifest["inputs"]) for cause in file.causes):
+        firsts.setdefault(cause.example["reason"], cause)
+    return firsts
+
+
+def _most_empty(manifest: Manifest) -> dict[str, int]:
+    stats = manifest["stats"]
+    by_pair = stats.get("systems") or {pair: {"": entry} for pair, entry in stats.get("pairs", {}).items()}
+    empty = Counter[str]()
+    for pair, systems in by_pair.items():
+        for system, entry in systems.items():
+            if entry.get("empty") and (name := group_name(pair, system)):
+                empty[name] += entry["empty"]
+    return dict(empty.most_common(MOST_EMPTY))
 
 
 def _shards(unit: StagedUnit) -> int:

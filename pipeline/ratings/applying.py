@@ -19,7 +19,7 @@ from transforms.recipe import Recipe
 from transforms.rows.records import Fault
 from transforms.rows.rejects import originals_of
 from transforms.rows.spans import SPANS, parse_spans
-from transforms.rows.validate import UNREADABLE_SPANS
+from transforms.rows.validate import UNREADABLE_SPANS, bad_values
 
 
 def apply_labels(job: Job, batch: Batch, found: pa.RecordBatch) -> Batch:
@@ -88,6 +88,7 @@ def _standardized(labels: dict[str, pa.Array], own_scores: pa.Array, faults: lis
     if own_scores.type in PLAIN_TYPES:
         is_blank = pc.or_kleene(is_blank, pc.match_substring_regex(readable(own_scores), r"^\s*$"))
     otherwise = pc.if_else(is_blank, pa.nulls(len(is_blank), pa.float64()), arrow_of(np.full(len(is_blank), np.nan)))
+    faults += bad_values("bad_score", "score", numpy_of(pc.and_not(labels["score"].is_null(), is_blank)), own_scores)
     return {name: pc.coalesce(labels[name], otherwise) for name in ("raw_score", "score")}
 
 

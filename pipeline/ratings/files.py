@@ -43,7 +43,14 @@ class RatingFiles:
             faulty = start + np.flatnonzero(is_faulty[start:end])
             first = f"line {records.line[faulty[0]]}: {records.fault.at(faulty[0])}" if len(faulty) else None
             entries.append(
-                RatingFileEntry(name=source.name, kind=kind.name, read=read, rejected=len(faulty), first_fault=first)
+                RatingFileEntry(
+                    name=source.name,
+                    kind=kind.name,
+                    content=content_of(source),
+                    read=read,
+                    rejected=len(faulty),
+                    first_fault=first,
+                )
             )
         return entries
 

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pipeline.format.places import record_name
 from pipeline.format.receipts import Receipt, StagedFile
 from pipeline.format.workspace import Workspace
 from pipeline.planning.plan import Plan
@@ -94,8 +95,8 @@ class Places(Frame):
     place: np.ndarray
 
     def name_of(self, row: int, sources: Sequence[Source]) -> str:
-        """As `inspect --origin` takes it. `sources` are all the build's, by number."""
-        return f"{sources[self.source[row]].name}:{origin_row(self.place[row])}"
+        """`sources` are all the build's, by number."""
+        return record_name(sources[self.source[row]].name, origin_row(self.place[row]))
 
 
 class RatingScan(UnitStream):

@@ -12,6 +12,7 @@ from pipeline.ratings import mqm
 from pipeline.ratings.files import read_files
 from pipeline.ratings.joining import RatedInputs, join
 from pipeline.ratings.labels import Edits, Rated, Ratings, Spans, findings
+from pipeline.ratings.raters import describe_raters
 from pipeline.ratings.records import PLACEHOLDER
 from pipeline.ratings.scans import MqmMarks, MqmRecords, Places, RatingScan, Scores, Translations, load, places_of
 from pipeline.ratings.tally import count, new_account
@@ -25,6 +26,7 @@ Scanned = TypeVar("Scanned", Translations, Scores)
 def settle_ratings(job: Job, plan: Plan) -> Settlement:
     account = new_account()
     parts = [*_from_mqm(job, plan, account), *_from_files(job, plan, account), *_from_scores(job, plan, account)]
+    describe_raters([part.ratings for part in parts], job.settings.standardize == "rater", account)
     units = [
         task.unit.number for task in plan.tasks if any(RatingScan.wants(piece.input) for piece in task.unit.pieces)
     ]

@@ -5,12 +5,13 @@ import string
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
+from pipeline.format.places import reference_role
 from pipeline.sources.file_types import choosing
 from pipeline.sources.finder import Finder, Listings
 from pipeline.sources.matches import Match
 from pipeline.sources.options import Input
 from pipeline.sources.paths import rating_sources, sources_at_paths
-from pipeline.sources.source import ALL_REFERENCES, ANY_PAIR, Dialect, File, Source, reference_role
+from pipeline.sources.source import ALL_REFERENCES, ANY_PAIR, Dialect, File, Source
 from pipeline.sources.stored.splits import with_stored_splits
 from pipeline.sources.system_names import system_names
 from transforms.errors import ConfigError, listing, suggestion

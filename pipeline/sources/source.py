@@ -29,11 +29,6 @@ OwnHow = TypeVar("OwnHow", bound=How)
 FoundHow = TypeVar("FoundHow", bound=How, covariant=True)
 
 
-def reference_role(index: int) -> str:
-    """The role of one of the reference files of aligned text."""
-    return f"ref{index}" if index else "ref"
-
-
 @dataclass(frozen=True)
 class File:
     """A file in a store. Subclasses stand for an archive's member and for standard input."""

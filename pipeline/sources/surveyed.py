@@ -35,6 +35,7 @@ class Surveyed:
     survey: Survey[How]
     columns: Columns  # Of the file's columns followed by the constants and the indexes.
     labelling: Labelling | None = None  # If the ratings pass gives it its labels.
+    file_contents: tuple[str, ...] = ()  # For aligned text, the content of each of its files.
 
     @property
     def final_columns(self) -> Columns:
@@ -118,6 +119,10 @@ class Surveyed:
             constants=dict(source.constants),
             split=source.split,
         )
+        if self.file_contents:
+            description["contents"] = dict(zip((file.name for file in source.files), self.file_contents, strict=True))
+        if source.references:
+            description["references"] = dict(source.references)
         if source.candidates:
             description["candidates"] = source.candidates
         if source.has_all_references:

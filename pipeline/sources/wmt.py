@@ -4,8 +4,9 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 
+from pipeline.format.places import reference_role
 from pipeline.sources.compression import COMPRESSED_SUFFIX
-from pipeline.sources.source import ALL_REFERENCES, ANY_PAIR, File, Source, reference_role
+from pipeline.sources.source import ALL_REFERENCES, ANY_PAIR, File, Source
 from transforms.errors import ConfigError
 
 _LP = r"(?P<lp>[^./]+-[^./]+)"

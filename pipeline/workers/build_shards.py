@@ -23,6 +23,8 @@ from transforms.arrays.ragged import arrow_of
 from transforms.errors import ConfigError, InputError
 from transforms.recipe import Recipe
 from transforms.rows import statistics
+from transforms.rows.groups import TooManyGroups
+from transforms.rows.outcome import measure
 from transforms.rows.prepared import Prepared
 from transforms.rows.splits import DEFAULT_SPLIT
 
@@ -75,18 +77,18 @@ class _Shards(UnitStream):
     def _together(self, batches: list[Batch]) -> list[tuple[int, Rows]]:
         try:
             return self._rows(batches)
-        except (ConfigError, InputError, statistics.TooManyGroups):
+        except (ConfigError, InputError, TooManyGroups):
             # One by one, an error names its file, and each file's groups are told apart.
             return [result for batch in batches for result in self.work_on(batch)]
 
     def _rows(self, batches: list[Batch]) -> list[tuple[int, Rows]]:
-        """Each batch's piece with its figures. The first carries the rows of them all."""
+        """Each batch's piece with its outcome. The first carries the rows of them all."""
         whole, preparer = joining.join(batches), self.job.preparer
         prepared = preparer.prepare(whole.records, whole.columns, self.outline.schema, whole.origin, whole.duplicates)
-        each = statistics.measure(prepared, preparer.recipe, preparer.encoder, joining.bounds_of(batches))
-        for batch, figures in zip(batches, each, strict=True):
+        each = measure(prepared, whole.records.lines, preparer.recipe, preparer.encoder, joining.bounds_of(batches))
+        for batch, outcome in zip(batches, each, strict=True):
             if batch.dropped:
-                statistics.add(figures["counts"], {**batch.dropped, "read": sum(batch.dropped.values())})
+                statistics.add(outcome["stats"]["counts"], {**batch.dropped, "read": sum(batch.dropped.values())})
 
         splits = _rows_by_split(prepared, whole.input.source, self.job.recipe)
         valid = prepared.valid
@@ -94,7 +96,7 @@ class _Shards(UnitStream):
         if prepared.rejects:
             by_folder[REJECTS] = prepared.rejects
         text_hashes = overlap.records(prepared, splits) if len(self.outline.splits) > 1 else []
-        rows = [Rows(by_folder, each[0], text_hashes), *(Rows({}, figures) for figures in each[1:])]
+        rows = [Rows(by_folder, each[0], text_hashes), *(Rows({}, outcome) for outcome in each[1:])]
         return [(batch.piece, own) for batch, own in zip(batches, rows, strict=True)]
 
     def write(self, result: list[tuple[int, Rows]]) -> None:

@@ -7,24 +7,21 @@ import numpy as np
 import pyarrow as pa
 
 from pipeline.format.manifest import InputDescription
-from pipeline.format.receipts import Outcome, Receipt, StagedFile
+from pipeline.format.receipts import Receipt, StagedFile
 from pipeline.format.shards import Draft
-from pipeline.format.workspace import REJECTS
 from pipeline.planning.job import Job
 from pipeline.planning.plan import Outline
 from pipeline.workers import overlap
 from pipeline.workers.hash_files import HashWriter
-from transforms.rows import statistics
-from transforms.rows.rejects import add_examples
-from transforms.rows.statistics import Stats
+from transforms.rows.outcome import Outcome, add_outcome, new_outcome
 
 
 @dataclass(frozen=True)
 class Rows:
-    """Finished rows, with the figures of one input."""
+    """Finished rows, with the outcome of one input's records."""
 
     by_folder: Mapping[str, pa.RecordBatch]  # By split, with the rejects under their folder's name.
-    stats: Stats
+    outcome: Outcome
     text_hashes: Sequence[np.ndarray] = ()  # For the count of texts that splits share.
 
 
@@ -77,10 +74,7 @@ class ShardWriter:
                 self._draft(folder, batch.schema).write(batch)
         for hashes in rows.text_hashes:
             self._text_hashes.add(hashes)
-        outcome = self._outcome(input_key)
-        statistics.add(outcome["stats"], rows.stats)
-        if REJECTS in rows.by_folder:
-            add_examples(outcome["examples"], rows.by_folder[REJECTS])
+        add_outcome(self._outcome(input_key), rows.outcome)
 
     def stage(self, input_keys: Sequence[object]) -> Receipt:
         """Finish the files. The receipt has an outcome for each of these inputs."""
@@ -99,5 +93,5 @@ class ShardWriter:
 
     def _outcome(self, input_key: object) -> Outcome:
         if input_key not in self._outcomes:
-            self._outcomes[input_key] = Outcome(stats=statistics.combine([]), examples={})
+            self._outcomes[input_key] = new_outcome()
         return self._outcomes[input_key]

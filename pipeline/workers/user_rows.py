@@ -19,6 +19,7 @@ from transforms.fields import TEXTS
 from transforms.recipe import Recipe
 from transforms.rows import statistics
 from transforms.rows.columns import carried_arrays, own_fields
+from transforms.rows.outcome import measure_written, new_outcome
 from transforms.rows.python_values import column_of
 from transforms.rows.rejects import REJECT_SCHEMA
 from transforms.rows.spans import SPANS
@@ -81,10 +82,10 @@ class BundleWriter:
 
     def _write(self, name: str, batch: pa.RecordBatch) -> None:
         if self._of_rejects:
-            rows = Rows({REJECTS: batch}, statistics.count(None, batch))
+            rows = Rows({REJECTS: batch}, new_outcome(statistics.count(None, batch), batch))
         else:
-            figures = statistics.describe(batch, self._job.recipe, self._job.header["tokenizer"]["unknown_id"])
-            rows = Rows(self._by_split(batch), statistics.count(batch, None) | figures)
+            recipe, unknown_id = self._job.recipe, self._job.header["tokenizer"]["unknown_id"]
+            rows = Rows(self._by_split(batch), measure_written(batch, recipe, unknown_id))
         schema = next(iter(rows.by_folder.values())).schema
         if schema not in self._open:
             self._open[schema] = ShardWriter(self._job), {}

@@ -144,7 +144,7 @@ def test_ratings_in_a_file_of_their_own(tmp_path, same_either_way):
 
 
 def test_files_keep_their_pairs_when_together_they_have_too_many(tmp_path, same_either_way, monkeypatch):
-    monkeypatch.setattr("transforms.rows.statistics.MAX_GROUPS", 3)
+    monkeypatch.setattr("transforms.rows.groups.MAX_GROUPS", 3)
     for number in range(5):
         write_parquet(tmp_path / f"in/{number}.parquet", [row | {"lp": f"en-x{number}"} for row in triples(4)])
     assert len(same_either_way("in")["stats"]["pairs"]) == 5

@@ -239,7 +239,7 @@ def test_standardizing_by_rater_needs_raters():
     with pytest.raises(ConfigError, match="names no rater"):
         built("txt", ratings=write_tsv("ratings.tsv", [rating("alpha", 0, 1)]), standardize="rater")
     write_parquet(Path("rows.parquet"), [*table_rows(score=1, rater="ann"), *table_rows(score=2, rater=" ")])
-    with pytest.raises(ConfigError, match=r"rows.parquet:8 names no rater"):
+    with pytest.raises(ConfigError, match=r"rows.parquet, record 8 names no rater"):
         built("rows.parquet", standardize="rater")
 
 

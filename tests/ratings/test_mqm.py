@@ -143,7 +143,7 @@ def test_many_unknown_severities_fail_the_gate():
 
 
 def test_records_that_disagree_stop_the_build():
-    with pytest.raises(ConfigError, match=r"mqm.tsv:0 and mqm.tsv:5 .* texts differ"):
+    with pytest.raises(ConfigError, match=r"mqm.tsv, record 0 and mqm.tsv, record 5 .* texts differ"):
         built(write_tsv("mqm.tsv", [*RECORDS, error("alpha", 0, "cy", "Etwas anderes")]))
     with pytest.raises(ConfigError, match="would count twice"):
         built([write_tsv("mqm.tsv", RECORDS), write_tsv("copy.tsv", RECORDS)])
@@ -205,7 +205,7 @@ def test_errors_that_are_marked_nowhere():
     ]
     summary, rows = built(write_tsv("mqm.tsv", records), token_labels=True)
     assert [[text for text, _ in marked(row)] for row in rows.values()] == [["ein"], ["kein Satz"], ["Wörter"], []]
-    assert summary["warnings"] == ["1 errors are marked nowhere and label no token, such as mqm.tsv:3."]
+    assert summary["warnings"] == ["1 errors are marked nowhere and label no token, such as mqm.tsv, record 3."]
 
 
 def test_marks_are_taken_as_text_only_on_request():

@@ -99,7 +99,7 @@ def test_a_table_with_gaps_or_repeats_is_refused(tmp_path):
     with pytest.raises(ConfigError, match="system1 has none for segment 2 of en-de"):
         split.export_scores(scores, "mt-metrics-eval", tmp_path / "a", name="M-refA")
     split, scores = scored(write_parquet(tmp_path / "twice.parquet", rows + rows[:1]), tmp_path / "twice")
-    with pytest.raises(ConfigError, match=r"parquet:0 and .*parquet:6 are both segment 0"):
+    with pytest.raises(ConfigError, match=r"parquet, record 0 and .*parquet, record 6 are both segment 0"):
         split.export_scores(scores, "systems", tmp_path / "a")
     assert not (tmp_path / "a").exists()
 

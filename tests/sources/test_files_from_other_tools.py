@@ -8,11 +8,10 @@ from tests.support import SHARED, needs_shared, read_split
 
 STORED = SHARED / "published" / "stored"
 CASES = json.loads((STORED / "expected.json").read_bytes()) if STORED.is_dir() else {}
-SUPPORTED = list(CASES)[:-1]  # The last is about output that slips by a line, not about how a file is stored.
 
 
 @needs_shared
-@pytest.mark.parametrize("name", SUPPORTED)
+@pytest.mark.parametrize("name", CASES)
 def test_a_stored_file_gives_its_rows_or_stops(name, tercet, tmp_path, monkeypatch):
     case, out = CASES[name], tmp_path / "out"
     monkeypatch.chdir(STORED)
@@ -22,6 +21,9 @@ def test_a_stored_file_gives_its_rows_or_stops(name, tercet, tmp_path, monkeypat
         assert not (out / "manifest.json").exists()
         return
     assert done.status == 0, done.err
+    if "warns" in case:
+        assert case["warns"] in done.err
+        return
     splits = dict.fromkeys(row.get("split", "train") for row in case["rows"])
     rows = [row | {"split": split} for split in splits for row in read_split(out, split).to_pylist()]
     assert [{key: row[key] for key in wanted} for row, wanted in zip(rows, case["rows"], strict=True)] == case["rows"]

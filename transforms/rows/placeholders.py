@@ -38,7 +38,7 @@ def _values(verdicts: Verdicts, placeholder: Placeholder, column: pa.Array) -> R
     if kind in PLAIN_TYPES:
         texts = Ragged.from_arrow(column)
         if (findings := text_checks.inspect(texts)) is not None:
-            verdicts.add("invalid_utf8", name, ~missing & (findings == NOT_UTF8))
+            verdicts.add_values("invalid_utf8", name, ~missing & (findings == NOT_UTF8), column)
             missing = missing | (findings == BLANK)
         verdicts.add("oversized", name, texts.lengths > MAX_TEXT_BYTES)
     verdicts.add("missing_label", name, missing)
@@ -49,7 +49,7 @@ def _values(verdicts: Verdicts, placeholder: Placeholder, column: pa.Array) -> R
         return _formatted(verdicts, placeholder, column)
     if placeholder.spec or name in SCORES:
         numbers, is_usable = usable_scores(column)
-        verdicts.add("bad_score", name, ~is_usable)
+        verdicts.add_values("bad_score", name, ~is_usable, column)
         if placeholder.spec:
             return _formatted(verdicts, placeholder, arrow_of(numbers))
     return Ragged.from_arrow(as_text(column))

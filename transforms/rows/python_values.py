@@ -1,15 +1,17 @@
-"""Columns of Python values as Arrow arrays, with the values of a wrong type marked instead of converted."""
+"""Python values as Arrow columns, with those of a wrong type marked instead of converted, and the way back."""
 
 import numbers
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
-from transforms.arrays.ragged import strings_of
+from transforms.arrays.ragged import arrow_of, strings_of
 from transforms.fields import SCORES, TEXTS
-from transforms.rows.columns import to_json
+from transforms.rows.columns import TEXT_TYPES, as_text, to_json
+from transforms.rows.excerpts import quoted
 
 NONE = type(None)
 
@@ -37,7 +39,10 @@ def column_of(values: Sequence[Any], field: str | None) -> tuple[pa.Array, dict[
         expected = "a number"
     wrong = {row for row, value in enumerate(values) if not isinstance(value, allowed) or isinstance(value, bool)}
     cells = [None if row in wrong else _as_bytes(value) for row, value in enumerate(values)]
-    damage = {row: (field, f"{field} is not {expected} but {type(values[row]).__name__}") for row in sorted(wrong)}
+    damage = {
+        row: (field, f"{field} is not {expected} but {type(values[row]).__name__}: {quoted(values[row])}")
+        for row in sorted(wrong)
+    }
     return pa.array(cells, pa.large_binary()), dict(damage)
 
 
@@ -50,3 +55,20 @@ def printable_column(values: Sequence[Any]) -> pa.Array:
     if {int, float} <= set(map(type, values)):
         values = [None if value is None else str(value) for value in values]
     return column_of(values, None)[0]
+
+
+def python_values(column: pa.Array, rows: np.ndarray) -> list[Any]:
+    """These rows of a `plain` column. Text comes as bytes, since it need not be UTF-8."""
+    if pa.types.is_nested(column.type):  # Not all of these have a kernel for `take`.
+        return [_nested_value(column, row) for row in rows.tolist()]
+    column = column.take(arrow_of(rows))
+    if pa.types.is_temporal(column.type):  # Python's own types hold fewer dates and digits than Arrow's.
+        column = as_text(column)
+    return (column.cast(pa.large_binary()) if column.type in TEXT_TYPES else column).to_pylist()
+
+
+def _nested_value(column: pa.Array, row: int) -> object:
+    try:
+        return column[row].as_py()
+    except (OverflowError, ValueError):
+        return column.slice(row, 1).to_string(skip_new_lines=True)

@@ -1,6 +1,6 @@
 """A batch of input, as readers give it."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -20,6 +20,14 @@ class Fault(NamedTuple):
     column: str | None
     message: str
     rows: np.ndarray
+
+
+def faults_by_message(reason: str, column: str | None, rows: np.ndarray, messages: Iterable[str]) -> list[Fault]:
+    """For rows that each have a message of their own."""
+    by_message: dict[str, list[int]] = {}
+    for row, message in zip(rows.tolist(), messages, strict=True):
+        by_message.setdefault(message, []).append(row)
+    return [Fault(reason, column, message, np.array(own)) for message, own in by_message.items()]
 
 
 @dataclass(frozen=True)

@@ -50,11 +50,14 @@ def rows_with(spans: pa.ListArray, is_chosen: np.ndarray) -> np.ndarray:
     return np.diff(offsets_of(is_chosen.astype(np.int64))[numpy_of(spans.offsets)]) > 0
 
 
-def outside_text(spans: pa.ListArray, text_sizes: np.ndarray) -> np.ndarray:
-    """A mask of the rows of parsed spans in which one is no range of the text's code points."""
+def outside_text(spans: pa.ListArray, text_sizes: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    """The rows of parsed spans in which one is no range of the text's code points, and the first such in words."""
     start, end = (numpy_of(spans.values.field(name)) for name in POSITIONS)
-    sizes = np.repeat(text_sizes, np.diff(numpy_of(spans.offsets)))
-    return rows_with(spans, (start < 0) | (start > end) | (end > sizes))
+    offsets = numpy_of(spans.offsets)
+    sizes = np.repeat(text_sizes, np.diff(offsets))
+    outside = np.flatnonzero((start < 0) | (start > end) | (end > sizes))
+    rows, firsts = np.unique(np.searchsorted(offsets, outside, "right") - 1, return_index=True)
+    return rows, [f"{start[at]} to {end[at]}, in {sizes[at]} characters" for at in outside[firsts].tolist()]
 
 
 def span_bytes(spans: pa.ListArray) -> Ragged:

@@ -1,5 +1,6 @@
 """Decides which rows are rejected, and why."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -13,21 +14,23 @@ from transforms.arrays.texts import PLAIN_TYPES
 from transforms.fields import SCORES, TEXTS
 from transforms.native.kernels.constants import BLANK, FINE, NOT_UTF8
 from transforms.recipe import MIXED, Recipe
-from transforms.rows.records import Damage, Fault
+from transforms.rows.excerpts import around_damage, quoted
+from transforms.rows.python_values import python_values
+from transforms.rows.records import Damage, Fault, faults_by_message
 from transforms.rows.spans import outside_text, parse_spans, rows_with
 
 MAX_TEXT_BYTES = 1 << 20
 # In order: a row gets the first that applies.
 REASONS = {
-    "bad_record": "{column} is not {kind}",
+    "bad_record": "{column} is not {kind}: {value}",
     "bad_rating": "its rating cannot be scored",
-    "invalid_utf8": "{column} is not valid UTF-8; a text file in another encoding needs --encoding",
+    "invalid_utf8": "{column} is not valid UTF-8: {value}; a text file in another encoding needs --encoding",
     "missing_text": "{column} is null",
     "blank_text": "{column} is empty or whitespace",
     "oversized": "{column} is over 1 MiB",
     "missing_label": "{column} is null or empty",
-    "bad_score": "{column} is not a finite number",
-    "bad_span": "{column} does not fit hyp",
+    "bad_score": "{column} is not a finite number: {value}",
+    "bad_span": "{column} does not fit hyp: {value}",
     "too_long": "the row has more ids than --max-len allows",
 }
 UNREADABLE_SPANS = "spans is no list, or JSON list, of objects with a whole start and end and a severity as text"
@@ -43,8 +46,11 @@ class Verdicts:
 
     def add(self, reason: str, column: str | None, mask: np.ndarray, message: str | None = None) -> None:
         if mask.any():
-            message = message or REASONS[reason].format(column=column, kind="a number" if column in SCORES else "text")
+            message = message or REASONS[reason].format(column=column)
             self.faults.append(Fault(reason, column, message, np.flatnonzero(mask)))
+
+    def add_values(self, reason: str, column: str, mask: np.ndarray, values: pa.Array) -> None:
+        self.faults += bad_values(reason, column, mask, values)
 
     def passed(self) -> np.ndarray | None:
         """The rows with no fault; None for all."""
@@ -74,6 +80,7 @@ class Checked:
     verdicts: Verdicts
     texts: dict[str, Ragged] = field(default_factory=dict)
     lacking: dict[str, np.ndarray] = field(default_factory=dict)  # By text, the rows where it is null or blank, if any.
+    blank_hyps: np.ndarray | None = None  # The rows whose translation is empty or whitespace, if there may be any.
     scores: dict[str, np.ndarray] = field(default_factory=dict)
     values: dict[str, Ragged] = field(default_factory=dict)  # Of a prompt's other placeholders, by their keys.
     spans: pa.ListArray | None = None  # As SPANS, if they are among the fields.
@@ -119,6 +126,16 @@ def check_texts(fields: Mapping[str, pa.Array], recipe: Recipe, damage: Damage, 
     return checked
 
 
+def bad_values(reason: str, column: str, mask: np.ndarray, values: pa.Array) -> list[Fault]:
+    """The faults of the marked rows, whose messages quote their `plain` values."""
+    if not mask.any():
+        return []
+    rows, quote = np.flatnonzero(mask), around_damage if reason == "invalid_utf8" else quoted
+    message = functools.partial(REASONS[reason].format, column=column, kind="a number" if column in SCORES else "text")
+    messages = (message(value=quote(value)) for value in python_values(values, rows))
+    return faults_by_message(reason, column, rows, messages)
+
+
 def _nulls(column: pa.Array) -> np.ndarray:
     return numpy_of(column.is_null())
 
@@ -127,7 +144,7 @@ def _check_text(checked: Checked, name: str, column: pa.Array, used: bool, requi
     verdicts = checked.verdicts
     if column.type not in PLAIN_TYPES:
         if used:
-            verdicts.add("bad_record", name, ~_nulls(column))
+            verdicts.add_values("bad_record", name, ~_nulls(column), column)
         column = pa.nulls(len(column), pa.string())
     checked.texts[name] = texts = Ragged.from_arrow(column)
     findings = text_checks.inspect(texts)
@@ -136,10 +153,10 @@ def _check_text(checked: Checked, name: str, column: pa.Array, used: bool, requi
         findings = np.where(null, FINE, FINE if findings is None else findings)
         blank = findings == BLANK
         if name == "hyp":  # An empty translation is a real output, and is scored like any other.
-            blank[:] = False
+            checked.blank_hyps, blank = blank, np.zeros_like(blank)
         checked.lacking[name] = null | blank
         if used:
-            verdicts.add("invalid_utf8", name, findings == NOT_UTF8)
+            verdicts.add_values("invalid_utf8", name, findings == NOT_UTF8, column)
         if required:
             verdicts.add("missing_text", name, null)
         if required and not allow_blank:
@@ -154,16 +171,17 @@ def _check_label(checked: Checked, name: str, column: pa.Array) -> None:
     findings = text_checks.inspect(Ragged.from_arrow(column)) if is_text else None
     if findings is not None:
         missing = missing | (findings == BLANK)
-        verdicts.add("bad_score" if name in SCORES else "invalid_utf8", name, ~missing & (findings == NOT_UTF8))
+        if name not in SCORES:
+            verdicts.add_values("invalid_utf8", name, ~missing & (findings == NOT_UTF8), column)
     verdicts.add("missing_label", name, missing)
     kind = column.type
     is_number = pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind)
     if pa.types.is_nested(kind) or (name in SCORES and not (is_number or is_text)):
-        verdicts.add("bad_record", name, ~missing)
+        verdicts.add_values("bad_record", name, ~missing, column)
         checked.scores[name] = np.zeros(len(column))
     elif name in SCORES:
         checked.scores[name] = scores = _parse_scores(column) if is_text else _as_floats(column)
-        verdicts.add("bad_score", name, ~np.isfinite(scores))
+        verdicts.add_values("bad_score", name, ~missing & ~np.isfinite(scores), column)
 
 
 def _check_spans(checked: Checked, column: pa.Array, for_labels: bool) -> None:
@@ -171,7 +189,9 @@ def _check_spans(checked: Checked, column: pa.Array, for_labels: bool) -> None:
     spans, is_unreadable = parse_spans(column)
     checked.spans = spans
     verdicts.add("bad_span", "spans", is_unreadable, UNREADABLE_SPANS)
-    verdicts.add("bad_span", "spans", outside_text(spans, text_checks.code_point_counts(checked.texts["hyp"])))
+    rows, misfits = outside_text(spans, text_checks.code_point_counts(checked.texts["hyp"]))
+    messages = (REASONS["bad_span"].format(column="spans", value=misfit) for misfit in misfits)
+    verdicts.faults += faults_by_message("bad_span", "spans", rows, messages)
     if for_labels:
         is_missing = _nulls(spans) & ~is_unreadable
         verdicts.add("missing_label", "spans", is_missing, "spans is null; a translation with no errors has []")

@@ -3,36 +3,56 @@
 import functools
 import heapq
 import marshal
+import math
+import shlex
 import sys
 from collections.abc import Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from pipeline.display import percent, visible
 from pipeline.format.manifest import InputEntry, Manifest
+from pipeline.format.workspace import FAILED, REPORT
+from pipeline.publishing.blame import blamed_files
 from pipeline.publishing.report.changes import changes
-from pipeline.publishing.report.histograms import length_histogram, score_histogram
+from pipeline.publishing.report.histograms import length_histogram, score_chart
+from pipeline.publishing.report.tables import MOST_ROWS, SHARES, pair_table, rater_table, system_table
 from transforms.cache import cached, digest
+from transforms.rows.scales import score_text
 from transforms.rows.statistics import LEFT_OUT
 
-MOST_ROWS = 40  # In any table or list, so that the page's size has a bound.
-MOST_CHARACTERS = 600
+MOST_CHARACTERS = 800
+TEMPLATES = ("macros.html", "report.html", "style.html")
 
 
-def render_report(manifest: Manifest, previous: Manifest | None, failed_gates: Sequence[str]) -> str:
+def render_report(
+    manifest: Manifest, previous: Manifest | None, failed_gates: Sequence[str], out: str, time: datetime
+) -> str:
+    """`time` is in UTC."""
     stats, inputs = manifest["stats"], manifest["inputs"]
     if len(inputs) > MOST_ROWS:
         inputs = heapq.nlargest(MOST_ROWS, inputs, key=_interest)
+    scores = score_chart(stats["scores"], stats["score"]) if "score" in stats else None
+    usual_scores = scores.usual if scores else (-math.inf, math.inf)
+    inspect = ["tercet", "inspect", out, "--rejects"]
     return _template().render(
         manifest,
         failed_gates=failed_gates,
+        out=out,
+        time=f"{time:%Y-%m-%d %H:%M:%S} UTC",
+        failed_report=f"{FAILED}/{REPORT}",
+        list_rejects=shlex.join([*inspect, "--failed"] if failed_gates else inspect),
         most=MOST_ROWS,
         totals={"tokens": 0, "unknown": 0, "empty_hyp": 0} | stats.get("totals", {}),
         shown_inputs=inputs,
         left_out=[name for name, number in manifest["counts"].items() if number and name in LEFT_OUT],
-        pairs=_largest_first(stats.get("pairs", {})),
+        blamed_files=sorted(blamed_files(manifest["inputs"]), key=lambda file: -file.rows),
+        pair_table=pair_table(stats, usual_scores),
+        system_table=system_table(stats, usual_scores),
+        rater_table=rater_table(manifest["ratings"].get("raters", []) if "ratings" in manifest else []),
         length_histogram=length_histogram(stats.get("lengths", {}), manifest["recipe"]["max_len"]),
-        score_histogram=score_histogram(stats.get("scores", {})),
+        score_chart=scores,
         changes=changes(previous, manifest) if previous else None,
     )
 
@@ -43,13 +63,6 @@ def _interest(entry: InputEntry) -> tuple[int, int, int]:
     return counts["rejected"], counts["truncated"], counts["read"]
 
 
-def _largest_first(pairs: dict[str, dict[str, int]]) -> list[tuple[str, dict[str, int]]]:
-    if not any(pairs):  # No row names its language pair.
-        return []
-    names = sorted(pairs, key=lambda name: (-pairs[name]["written"], name))
-    return [(name, pairs[name]) for name in names]
-
-
 @functools.cache
 def _template() -> Any:
     import jinja2  # Workers, and commands that only read, have no use for it.
@@ -57,8 +70,9 @@ def _template() -> Any:
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True, finalize=_shown
     )
-    environment.globals["percent"] = percent
-    source = Path(__file__).with_name("report.html").read_text(encoding="utf-8")
+    environment.globals.update(percent=percent, score_text=score_text, shares=SHARES)
+    macros, page, style = (Path(__file__).with_name(name).read_text(encoding="utf-8") for name in TEMPLATES)
+    source = macros + page.replace("<style></style>\n", style)
     # Compiling takes many times as long as rendering, and every build renders.
     key = digest(source, Path(__file__).read_bytes(), jinja2.__version__, sys.version)
     code = marshal.loads(cached("report", key, lambda: marshal.dumps(environment.compile(source))))

@@ -2,8 +2,8 @@
 
 from typing import Any, Literal, NotRequired, TypedDict
 
-from pipeline.format.manifest import InputEntry, RatingCounts, SkippedEntry, TokenizerEntry
-from transforms.rows.rejects import Example
+from pipeline.format.manifest import GroupEntry, InputEntry, RatingCounts, SkippedEntry, TokenizerEntry
+from transforms.rows.causes import Example
 from transforms.rows.statistics import Counts
 
 Row = dict[str, Any]  # By column.
@@ -32,9 +32,10 @@ class Overview(TypedDict):
     overlap: int
     inputs: list[InputEntry]
     splits: dict[str, int]
-    totals: dict[str, int]  # This and the next two are those of `Stats`.
+    totals: dict[str, int]  # This and the next three are those of `DatasetStats`.
     segments: dict[str, dict[str, int]]
-    pairs: dict[str, dict[str, int]]
+    pairs: dict[str, GroupEntry]
+    systems: dict[str, dict[str, GroupEntry]]
     skipped: list[SkippedEntry]
     warnings: list[str]
     notes: list[str]
@@ -103,7 +104,13 @@ class WrittenRecord(TypedDict):
     combinations: NotRequired[list[Combination]]
 
 
-class RejectedRecord(Example):
+class Reject(Example):
+    """With its record whole."""
+
+    place: str  # The file and line to mend, in words.
+
+
+class RejectedRecord(Reject):
     status: Literal["rejected"]
     combinations: NotRequired[list[Combination]]
 
@@ -122,4 +129,4 @@ Record = WrittenRecord | RejectedRecord | UnstoredRecord
 class Rejects(TypedDict):
     count: int  # Of all that match, listed or not.
     reasons: dict[str, int]
-    rejects: list[Example]  # With their records whole.
+    rejects: list[Reject]

@@ -1,5 +1,6 @@
 """Finds a dataset's summary, rows and rejects. The results are plain values, ready for JSON."""
 
+import functools
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -10,11 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.format.manifest import UNNAMED, InputEntry, Manifest, read_manifest
+from pipeline.format.places import Place, place_of_reject, reject_name
 from pipeline.format.workspace import FAILED, MANIFEST, REPORT, Workspace
 from pipeline.reading.inspection.found import (
     Combination,
     Overview,
     Record,
+    Reject,
     RejectedRecord,
     Rejects,
     Row,
@@ -30,7 +33,6 @@ from pipeline.storage import absolute, with_slashes
 from transforms.arrays.ragged import numpy_of, strings_of
 from transforms.errors import ConfigError, listing, suggestion
 from transforms.fields import HYP_INDEX, REF_INDEX
-from transforms.rows.rejects import Example
 from transforms.rows.splits import DEFAULT_SPLIT
 from transforms.rows.statistics import Stats, combine
 
@@ -46,6 +48,13 @@ class Build:
     @property
     def failed_gates(self) -> list[str]:
         return self.manifest.get("failed_gates", [])
+
+    @functools.cached_property
+    def inputs_by_name(self) -> dict[str, list[InputEntry]]:
+        inputs: dict[str, list[InputEntry]] = {}
+        for one in self.manifest["inputs"]:
+            inputs.setdefault(one["name"], []).append(one)
+        return inputs
 
 
 def find_build(out: str, failed: bool) -> Build:
@@ -77,6 +86,7 @@ def overview(build: Build) -> Overview:
         totals=stats.get("totals", {}),
         segments=stats.get("segments", {}),
         pairs=stats.get("pairs", {}),
+        systems=stats.get("systems", {}),
         skipped=manifest["skipped"],
         warnings=manifest["warnings"],
         notes=manifest["notes"],
@@ -108,7 +118,7 @@ def origin(build: Build, place: str) -> Record:
     name, number = _input_name(build.manifest, file), int(digits)
     if name == UNNAMED:
         raise ConfigError("these rows were written with no origin. Use --row or --rejects.")
-    inputs = [one for one in build.manifest["inputs"] if one["name"] == name]
+    inputs = build.inputs_by_name[name]
     expands = any("candidates" in one or "all_references" in one for one in inputs)
     read = max(cast(int, one.get("read_as", {}).get("lines", one["counts"]["read"])) for one in inputs)
     # In a user's own pipeline rows can be filtered out before they are counted, so the count proves nothing.
@@ -134,7 +144,7 @@ def origin(build: Build, place: str) -> Record:
 def _stored(build: Build, name: str, number: int) -> WrittenRecord | RejectedRecord | None:
     """The record's first reject, or else its first row."""
     for _, values in _find(_reject_shards(build), name, number):
-        return RejectedRecord(status="rejected", **_readable(values))
+        return RejectedRecord(status="rejected", **_readable(build, values))
     for split in build.manifest["splits"]:
         for index, values in _find(Split.of(build.workspace, build.manifest, split).shards, name, number):
             return _written(build, split, index, values)
@@ -169,13 +179,13 @@ def rejects(build: Build, reason: str | None, limit: int | None) -> Rejects:
     reasons = build.manifest["reasons"]
     if reason and reasons and reason not in reasons:
         raise ConfigError(f"no row was rejected as {reason!r}. {suggestion(reason, reasons)}")
-    rows: list[Example] = []
+    rows: list[Reject] = []
     for batch in _reject_batches(build):
         if reason:
             batch = batch.filter(pc.equal(batch["reason"], strings_of([reason])[0]))
         if limit:
             batch = batch[: limit - len(rows)]
-        rows += map(_readable, batch.to_pylist())
+        rows += [_readable(build, values) for values in batch.to_pylist()]
         if len(rows) == limit:
             break
     count = reasons.get(reason, 0) if reason else sum(reasons.values())
@@ -242,6 +252,10 @@ def _reject_batches(build: Build) -> Iterator[pa.RecordBatch]:
         yield from shard.batches()
 
 
-def _readable(reject: Row) -> Example:
+def _readable(build: Build, reject: Row) -> Reject:
     record = reject["record"].decode(errors="backslashreplace")
-    return cast(Example, reject | {"record": record})
+    name = reject["origin_file"] or UNNAMED
+    places = {place_of_reject(one, reject) for one in build.inputs_by_name.get(name, [])}
+    # One system's output can be in two inputs, with other files aligned to it.
+    place = places.pop() if len(places) == 1 else Place(name, reject["line"])
+    return cast(Reject, reject | {"record": record, "place": reject_name(place, reject)})

@@ -4,7 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.reading.scores.translations import ScoredSplit, lines_per_source, run_starts
+from pipeline.format.places import lines_per_source
+from pipeline.reading.scores.translations import ScoredSplit, run_starts
 from transforms.arrays.ragged import arrow_of, numpy_of
 from transforms.errors import ConfigError
 

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.format.manifest import InputEntry, Manifest
+from pipeline.format.places import lines_per_source, record_name
 from pipeline.format.workspace import Workspace
 from pipeline.reading.loader.shard import Shard
 from transforms.arrays.ragged import arrow_of, numpy_of, repeat_text, strings_of
@@ -63,14 +64,8 @@ def translations(split: ScoredSplit) -> pa.Table:
     return _over_references(table, order) if split.has_index("ref_index") else table
 
 
-def lines_per_source(one: InputEntry) -> int:
-    candidates = one.get("candidates")
-    return candidates if isinstance(candidates, int) else 1
-
-
 def place_of(table: pa.Table, row: int) -> str:
-    """A translation's record, as `inspect --origin` takes it."""
-    return f"{table['origin_file'][row]}:{table['origin_row'][row]}"
+    return record_name(table["origin_file"][row], table["origin_row"][row])
 
 
 def run_starts(table: pa.Table, keys: list[str]) -> np.ndarray:

@@ -8,6 +8,7 @@ from typing import NotRequired, cast
 import numpy as np
 import pyarrow as pa
 
+from pipeline.format.places import OF_EACH_CANDIDATE
 from pipeline.sources.file_types import documents, tags
 from pipeline.sources.source import BATCH_BYTES, File, Part, Records, Source, Survey
 from pipeline.sources.text.cells import Cells, peek_lines, take_lines
@@ -21,7 +22,6 @@ from transforms.rows.rejects import as_json
 from transforms.rows.spans import SPANS
 
 _FIELDS = ("hyp", "src", "ref", "score")  # A line of these files is a cell as it stands.
-_OF_EACH_CANDIDATE = ("hyp", "score", "tags")  # The other files have a line for each source.
 
 
 class AlignedHow(DecimalHow):
@@ -41,7 +41,7 @@ class WrongLength(ConfigError):
 
 
 def shared_files(source: Source) -> tuple[File, ...]:
-    return tuple(file for role, file in source.aligned.items() if role not in _OF_EACH_CANDIDATE)
+    return tuple(file for role, file in source.aligned.items() if role not in OF_EACH_CANDIDATE)
 
 
 def survey(source: Source) -> Survey[AlignedHow]:
@@ -121,14 +121,14 @@ def _lines_per_source(source: Source) -> int:
 
 def _times(source: Source, role: str) -> int:
     """How many lines of hyp go with each line of this file."""
-    return 1 if role in _OF_EACH_CANDIDATE else _lines_per_source(source)
+    return 1 if role in OF_EACH_CANDIDATE else _lines_per_source(source)
 
 
 def _require_equal_lengths(source: Source, counts: Mapping[str, int]) -> None:
     unequal = [role for role, lines in counts.items() if lines * _times(source, role) != counts["hyp"]]
     if not unequal:
         return
-    shared = {role: lines for role, lines in counts.items() if role not in _OF_EACH_CANDIDATE}
+    shared = {role: lines for role, lines in counts.items() if role not in OF_EACH_CANDIDATE}
     role = next((role for role in unequal if role in shared), unequal[0])
     message = _unequal(source, role, counts["hyp"], counts[role])
     if len(set(shared.values())) > 1:
@@ -150,7 +150,7 @@ def _unequal(source: Source, role: str, hyp_lines: int, lines: int) -> str:
         f"aligned files need the same number of lines, but {source.name} has {hyp_lines:,} "
         f"and {name} has {lines:,}. Empty lines count too."
     )
-    if role not in _OF_EACH_CANDIDATE and lines and hyp_lines % lines == 0:
+    if role not in OF_EACH_CANDIDATE and lines and hyp_lines % lines == 0:
         message += f" If each source has several translations, give --candidates {hyp_lines // lines}."
     return message
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from transforms.arrays.ragged import Ragged, arrow_of, offsets_of, repeat_text
 from transforms.errors import ConfigError
-from transforms.rows.records import Fault
+from transforms.rows.records import Fault, faults_by_message
 from transforms.rows.spans import SPANS
 
 END_WORD = b"<EOS>"
@@ -153,11 +153,11 @@ def _first_words(words: _Words, lines: np.ndarray, counts: np.ndarray) -> pa.Arr
 def _faults(words: _Words, tags: _Words, unknown: np.ndarray, wrong_lines: np.ndarray) -> tuple[Fault, ...]:
     with_unknown = set(np.unique(tags.lines_of(unknown)).tolist())
     counts = zip(words.counts[wrong_lines].tolist(), tags.counts[wrong_lines].tolist(), strict=True)
-    lines_by_message: dict[str, list[int]] = {}
+    messages = []
     for line, (word_count, tag_count) in zip(wrong_lines.tolist(), counts, strict=True):
         if line in with_unknown:
             message = "a tag is neither OK nor BAD"
         else:
             message = f"the number of tags is {tag_count}, but hyp's words need {word_count} or {2 * word_count + 1}"
-        lines_by_message.setdefault(message, []).append(line)
-    return tuple(Fault("bad_span", "spans", message, np.array(lines)) for message, lines in lines_by_message.items())
+        messages.append(message)
+    return tuple(faults_by_message("bad_span", "spans", wrong_lines, messages))

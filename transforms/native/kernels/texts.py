@@ -80,7 +80,7 @@ def hash_texts(data: Bytes, offsets: Int64s, count: int, hashes: UInt64s) -> int
 
 
 @helper
-def _equal(left: Bytes, left_at: int, right: Bytes, right_at: int, size: int) -> bool:
+def equal(left: Bytes, left_at: int, right: Bytes, right_at: int, size: int) -> bool:
     difference = U(0)
     if size < 8:
         for index in range(size):
@@ -122,7 +122,7 @@ def intern(
             entry = (slots[slot] & 0xFFFFFFFF) - 1
             if slots[slot] >> 32 << 32 == tag:
                 at = store_offsets[entry]
-                if store_offsets[entry + 1] - at == size and _equal(store, at, data, starts[row], size):
+                if store_offsets[entry + 1] - at == size and equal(store, at, data, starts[row], size):
                     break
             slot = (slot + 1) & mask
         else:

@@ -1,40 +1,13 @@
-"""What is suspicious in a dataset, but does not stop it from being published."""
+"""Warnings about a dataset as a whole."""
 
 import math
-from collections.abc import Iterable
 
 from pipeline.display import percent
 from pipeline.format.manifest import Manifest
-from transforms.errors import listing
-from transforms.rows.alignment import ALIGNED_CORRELATION, length_correlation
-from transforms.rows.statistics import OTHER, Alignment
 
 # A split is far from its share if it is off by half of that share, or by this part of all the rows.
 FAR_GAP = 0.1
 CHANCE_ERRORS = 3  # The standard errors by which a share of rows that are placed one by one may be off.
-
-
-def misalignment_warnings(alignments: Iterable[tuple[str, Alignment]]) -> list[str]:
-    """`alignments` is by input name."""
-    warnings = []
-    for name, pairs in alignments:
-        if suspects := _misaligned(pairs):
-            warnings.append(
-                f"{name} looks misaligned. The lengths of translations and their sources usually correlate at 0.8 "
-                f"or more, but not here ({listing(suspects)})."
-            )
-    return warnings
-
-
-def _misaligned(pairs: Alignment) -> list[str]:
-    suspects = []
-    for pair, systems in sorted(pairs.items()):
-        for system, sums in sorted(systems.items()):
-            correlation = length_correlation(sums)
-            if correlation is not None and correlation < ALIGNED_CORRELATION:
-                known = [part for part in (pair, system) if part and part != OTHER]
-                suspects.append(f"{' '.join(known) or 'all rows'}: {correlation:.2f}")
-    return suspects
 
 
 def severity_warnings(manifest: Manifest) -> list[str]:

@@ -1,0 +1,35 @@
+"""Systems whose output is mostly no translation."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from pipeline.publishing.groups import Group, by, sums_of
+from pipeline.publishing.warnings.suspicion import Suspicion, rows_of
+from transforms.rows.groups import Sums
+
+# The rows that it takes to tell: of a system, and of one file of a system that is otherwise sound.
+OF_A_SYSTEM, OF_A_FILE = 5, 20
+
+
+def empty_outputs(groups: Sequence[Group]) -> Iterator[Suspicion]:
+    return _mostly(groups, lambda sums: sums.empty, "empty", "are empty or blank")
+
+
+def copies_of_sources(groups: Sequence[Group]) -> Iterator[Suspicion]:
+    return _mostly(groups, lambda sums: sums.src_copies, "a copy of the source", "equal it")
+
+
+def copies_of_references(groups: Sequence[Group]) -> Iterator[Suspicion]:
+    return _mostly(groups, lambda sums: sums.ref_copies, "a copy of the reference", "equal it")
+
+
+def _mostly(groups: Sequence[Group], count: Callable[[Sums], float], what: str, verb: str) -> Iterator[Suspicion]:
+    def is_most(sums: Sums) -> bool:
+        return 2 * count(sums) > sums.seen
+
+    for own in by(groups, lambda group: (group.lp, group.system)).values():
+        suspects = [group for group in own if is_most(group.sums)]
+        if suspects and not is_most(sums_of(own)):
+            suspects = [group for group in suspects if group.sums.seen >= OF_A_FILE]
+        if suspects and (sums := sums_of(suspects)).seen >= OF_A_SYSTEM:
+            figures = f"{count(sums):,.0f} of {sums.seen:,.0f} translations {verb}"
+            yield Suspicion(suspects, f"{rows_of(own[0].name, suspects)} is mostly {what}: {figures}.")

@@ -1,0 +1,169 @@
+"""What became of some of one input's records, measured as they pass. It fits in JSON."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple, TypedDict
+
+import numpy as np
+import pyarrow as pa
+
+from transforms.arrays.ragged import numpy_of
+from transforms.arrays.texts import plain
+from transforms.encoders.base import Encoder
+from transforms.fields import TEXTS
+from transforms.native.kernels.sums import REF_COPIES, SRC_COPIES
+from transforms.recipe import Recipe
+from transforms.rows import statistics
+from transforms.rows.alignment import Stretch, log_lengths, slipped_stretches
+from transforms.rows.causes import Cause, add_causes, causes_of
+from transforms.rows.groups import Groups, group_kernels, group_rows, merged, new_table
+from transforms.rows.prepared import Prepared
+from transforms.rows.statistics import Stats
+from transforms.rows.validate import Checked, check_texts
+
+
+class Position(TypedDict):
+    origin_row: int | None
+    line: int | None
+
+
+class Slip(TypedDict):
+    """A `Stretch`, in the terms of its input."""
+
+    lp: str
+    system: str
+    texts: Sequence[str]  # Its text, and the other.
+    offset: int
+    first: Position
+    last: Position
+
+
+class Outcome(TypedDict):
+    """Of small files that are prepared together, the first has all that `statistics.describe` gives."""
+
+    stats: Stats
+    causes: list[Cause]  # Of its rejects.
+    groups: dict[str, dict[str, Sequence[float]]]  # `Sums`, by language pair and system.
+    slips: list[Slip]
+
+
+class _Texts(NamedTuple):
+    checked: Checked
+    records: np.ndarray  # Which of them are written.
+    lines: np.ndarray | None
+
+
+def new_outcome(stats: Stats | None = None, rejects: pa.RecordBatch | None = None) -> Outcome:
+    causes = causes_of(rejects) if rejects else []
+    return Outcome(stats=stats or statistics.combine([]), causes=causes, groups={}, slips=[])
+
+
+def add_outcome(total: Outcome, more: Outcome) -> None:
+    """`more` is of later records."""
+    statistics.add(total["stats"], more["stats"])
+    add_causes(total["causes"], more["causes"])
+    total["slips"] += more["slips"]
+    for pair, systems in more["groups"].items():
+        for system, sums in systems.items():
+            _add_group(total, pair, system, sums)
+
+
+def measure(
+    prepared: Prepared, lines: np.ndarray | None, recipe: Recipe, encoder: Encoder, bounds: np.ndarray
+) -> list[Outcome]:
+    """That of each input whose records lie between two of the `bounds`. `lines` are the records'."""
+    written = np.searchsorted(prepared.rows, bounds)
+    each = _count_each(prepared, bounds, written)
+    _count_special_tokens(each, prepared, recipe, encoder.tokens_kept_as_text, bounds)
+    if len(prepared.valid):
+        texts = _Texts(prepared.checked, prepared.rows, lines)
+        _measure_rows(each, prepared.valid, written, texts, recipe, encoder.unknown_id)
+    return each
+
+
+def measure_written(valid: pa.RecordBatch, recipe: Recipe, unknown_id: int | None) -> Outcome:
+    """That of rows from a user's own pipeline. Their texts are judged if it has kept them."""
+    kept = {name: plain(valid[name]) for name in TEXTS if name in valid.schema.names}
+    texts = _Texts(check_texts(kept, recipe, {}), np.arange(len(valid)), None) if "hyp" in kept else None
+    outcome = new_outcome(statistics.count(valid, None))
+    _measure_rows([outcome], valid, np.array([0, len(valid)]), texts, recipe, unknown_id)
+    return outcome
+
+
+def _count_each(prepared: Prepared, bounds: np.ndarray, written: np.ndarray) -> list[Outcome]:
+    """`written` are the bounds among the valid rows."""
+    rejected = np.zeros_like(bounds)
+    if prepared.rejects:
+        rejected = np.searchsorted(prepared.checked.verdicts.rejects()[0], bounds)
+    each = []
+    for place, duplicates in enumerate(np.diff(bounds - written - rejected).tolist()):
+        valid = prepared.valid[written[place] : written[place + 1]]
+        rejects = prepared.rejects[rejected[place] : rejected[place + 1]] if prepared.rejects else None
+        each.append(new_outcome(statistics.count(valid, rejects, duplicates), rejects))
+    return each
+
+
+def _count_special_tokens(
+    each: list[Outcome], prepared: Prepared, recipe: Recipe, tokens: Collection[str], bounds: np.ndarray
+) -> None:
+    """Where no row is made from a source, the references stand in."""
+    checked = prepared.checked
+    if recipe.special_tokens or recipe.prompt or not tokens:  # In a prompt they are always text.
+        return
+    name = "src" if "src" in recipe.texts and "src" in checked.texts else "ref"
+    rows = checked.texts[name].rows_containing(tokens)
+    if not len(rows):
+        return
+    written = np.isin(rows, prepared.rows) & checked.has(name)[rows]
+    owners = np.searchsorted(bounds, rows, "right") - 1
+    for owner in np.unique(owners).tolist():
+        each[owner]["stats"]["with_special_tokens"] = int(written[owners == owner].sum())
+
+
+def _measure_rows(
+    each: list[Outcome],
+    valid: pa.RecordBatch,
+    bounds: np.ndarray,
+    texts: _Texts | None,
+    recipe: Recipe,
+    unknown_id: int | None,
+) -> None:
+    groups = group_rows(valid, bounds)
+    table, kernels = new_table(len(groups.names)), group_kernels()
+    unknown, scores = statistics.unknown_ids(valid, recipe, unknown_id), statistics.scores_of(valid)
+    each[0]["stats"] |= statistics.describe(valid, recipe, unknown, scores)
+    truncated, tokens = numpy_of(valid["truncated"]).view(np.uint8), numpy_of(valid["length"])
+    kernels.add_rows(groups.of_row, len(valid), truncated, tokens.astype(np.int32, copy=False), unknown, table)
+    if scores is not None:
+        kernels.add_scores(groups.of_row, len(valid), scores, table)
+    if texts:
+        for stretch in _compare_texts(groups, texts.checked, texts.records, table):
+            owner, pair, system = groups.names[stretch.group]
+            first, last = (_position(row, valid, texts) for row in (stretch.first, stretch.last))
+            compared = stretch.text, stretch.other
+            slip = Slip(lp=pair, system=system, texts=compared, offset=stretch.offset, first=first, last=last)
+            each[owner]["slips"].append(slip)
+    for (owner, pair, system), sums in zip(groups.names, table.tolist(), strict=True):
+        _add_group(each[owner], pair, system, sums)
+
+
+def _compare_texts(groups: Groups, checked: Checked, records: np.ndarray, table: np.ndarray) -> list[Stretch]:
+    """Add to the table what the texts of these records show, and find where they are out of step."""
+    kernels, count, lengths = group_kernels(), len(records), log_lengths(checked, records)
+    sources = lengths.get("src", lengths.get("ref", np.zeros(count, np.int32)))  # A prompt may have neither.
+    kernels.add_lengths(groups.of_row, count, lengths["hyp"], sources, table)
+    hyps = checked.texts["hyp"]
+    for name, column in (("src", SRC_COPIES), ("ref", REF_COPIES)):
+        if name in lengths:
+            texts = hyps.values, hyps.offsets, checked.texts[name].values, checked.texts[name].offsets
+            kernels.add_copies(groups.of_row, count, records, *texts, lengths[name], column, table)
+    return slipped_stretches(groups, lengths)
+
+
+def _position(row: int, valid: pa.RecordBatch, texts: _Texts) -> Position:
+    line = None if texts.lines is None else int(texts.lines[texts.records[row]])
+    return Position(origin_row=valid["origin_row"][row].as_py(), line=line)
+
+
+def _add_group(outcome: Outcome, pair: str, system: str, sums: Sequence[float]) -> None:
+    systems = outcome["groups"].setdefault(pair, {})
+    systems[system] = merged([systems[system], sums]) if system in systems else sums
