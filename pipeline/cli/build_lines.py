@@ -33,7 +33,7 @@ def _outcome(summary: Summary) -> Iterator[str]:
     if len(summary["splits"]) > 1:
         yield labelled("overlap", f"{summary['overlap']:,} sources or references are in more than one split")
     if documents := summary.get("document_overlap"):
-        yield labelled("documents", f"{documents:,} are in more than one split; --split-by doc keeps each in one")
+        yield labelled("documents", f"{documents:,} in more than one split; --split-by doc keeps each in one")
     yield from _rejected(summary)
     yield from left_out_lines(counts, summary.get("ratings"))
     yield labelled("truncated", f"{counts['truncated']:,}")

@@ -4,6 +4,7 @@ import random
 import statistics
 
 import apache_beam as beam
+import pyarrow as pa
 import pytest
 
 from pipeline import build, open_dataset
@@ -75,6 +76,22 @@ def test_a_users_pipeline_tells_of_texts_only_if_it_keeps_them(tmp_path, keep_te
     assert ("Empty" in table_of(out, "pairs")["en-de"]) == keep_text
     if keep_text:
         assert_figures_are_the_rows(out)
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [pa.int8(), pa.float16(), pa.bool_(), pa.date32(), pa.decimal128(22), pa.binary(), pa.null(), pa.list_(pa.int32())],
+)
+def test_a_system_column_of_any_type(tmp_path, kind):
+    values = pa.array([0, 0, 1, None, 1], pa.int32())
+    if kind == pa.null() or pa.types.is_list(kind):
+        systems, expected = pa.nulls(5, kind), []
+    else:
+        systems, expected = (values.cast(pa.string()) if kind == pa.binary() else values).cast(kind), [1, 2, 2]
+    source = write_parquet(tmp_path / "in.parquet", {"src": ["a"] * 5, "hyp": ["b"] * 5, "system": systems})
+    build(source, tmp_path / "out", input_format="src")
+    found = open_dataset(tmp_path / "out").manifest["stats"].get("systems", {"": {}})[""]
+    assert sorted(entry["written"] for entry in found.values()) == expected
 
 
 def test_the_tables_show_them(tmp_path):

@@ -123,4 +123,4 @@ def test_documents_in_several_splits_are_counted_within_their_pairs(tmp_path, te
     summary = build(tmp_path / "in", tmp_path / "out", split=SHARES)
     assert 0 < expected < len(splits) and (summary["document_overlap"], summary["overlap"]) == (expected, 0)
     shown = tercet("build", tmp_path / "in", "-o", tmp_path / "out", "--split", SHARES).err
-    assert f"documents   {expected} are in more than one split" in shown
+    assert f"documents   {expected} in more than one split" in shown

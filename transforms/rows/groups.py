@@ -6,10 +6,13 @@ from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from transforms.arrays.ragged import numpy_of
+from transforms.arrays.ragged import arrow_of, numpy_of
+from transforms.arrays.texts import plain
 from transforms.native.kernels.sums import LEAST, MOST, Sums
 from transforms.native.loader import kernels
+from transforms.rows.columns import as_text
 
 __all__ = ["OTHER", "Groups", "Sums", "TooManyGroups", "group_kernels", "group_rows", "merged", "new_table"]
 
@@ -45,28 +48,40 @@ def merged(parts: Iterable[Sequence[float]]) -> Sums:
 
 def group_rows(valid: pa.RecordBatch, bounds: np.ndarray) -> Groups:
     """Each input's rows lie between two of the `bounds`."""
-    pairs, pair_names = _codes(valid, "lp")
-    systems, system_names = _codes(valid, "system")
+    columns = [_name_column(valid, name) for name in ("lp", "system")]
+    # Rows of one group mostly come in runs, and only the first of each is looked up.
+    starts = _run_starts([column for column in columns if column is not None], bounds)
+    (pairs, pair_names), (systems, system_names) = (_codes(column, starts) for column in columns)
     if len(pair_names) * len(system_names) > 50 * MAX_GROUPS:
         systems, system_names = np.zeros_like(systems), [OTHER]
-    inputs, shape = len(bounds) - 1, (len(pair_names), len(system_names))
-    codes = pairs.astype(np.int64) * len(system_names) + systems
-    if inputs == 1:  # Counting is much faster than sorting.
-        is_present = np.bincount(codes) > 0
-        present, of_row = np.flatnonzero(is_present), (np.cumsum(is_present) - 1)[codes]
-    elif OTHER in pair_names or OTHER in system_names:
+    shape = (len(bounds) - 1, len(pair_names), len(system_names))
+    if len(bounds) > 2 and OTHER in (*pair_names, *system_names):
         raise TooManyGroups
-    else:
-        codes += np.repeat(np.arange(inputs) * len(pair_names) * len(system_names), np.diff(bounds))
-        present, of_row = np.unique(codes, return_inverse=True)
-    places = zip(*(part.tolist() for part in np.unravel_index(present, (inputs, *shape))), strict=True)
+    owners = np.searchsorted(bounds, starts, "right") - 1
+    found = arrow_of(np.ravel_multi_index((owners, pairs, systems), shape)).dictionary_encode()
+    of_row = np.repeat(numpy_of(found.indices).astype(np.int64), np.diff(starts, append=len(valid)))
+    places = zip(*(part.tolist() for part in np.unravel_index(numpy_of(found.dictionary), shape)), strict=True)
     return Groups(of_row, [(owner, pair_names[pair], system_names[system]) for owner, pair, system in places])
 
 
-def _codes(valid: pa.RecordBatch, name: str) -> tuple[np.ndarray, list[str]]:
-    if name not in valid.schema.names or pa.types.is_nested(valid[name].type):
-        return np.zeros(len(valid), np.int32), [""]
-    encoded = valid[name].dictionary_encode("encode")
+def _name_column(valid: pa.RecordBatch, name: str) -> pa.Array | None:
+    is_usable = name in valid.schema.names and not pa.types.is_nested(valid[name].type)
+    return plain(valid[name]) if is_usable else None
+
+
+def _run_starts(columns: Iterable[pa.Array], bounds: np.ndarray) -> np.ndarray:
+    """The rows at which an input starts, or a column's value changes."""
+    is_start = np.zeros(bounds[-1] + 1, bool)
+    is_start[bounds] = True
+    for column in columns:
+        is_start[numpy_of(pc.run_end_encode(column).run_ends)] = True
+    return np.flatnonzero(is_start[:-1])
+
+
+def _codes(column: pa.Array | None, rows: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    if column is None:
+        return np.zeros(len(rows), np.int32), [""]
+    encoded = as_text(column.take(arrow_of(rows))).dictionary_encode("encode")
     if len(encoded.dictionary) > MAX_GROUPS:
-        return np.zeros(len(valid), np.int32), [OTHER]
-    return numpy_of(encoded.indices), ["" if value is None else str(value) for value in encoded.dictionary.to_pylist()]
+        return np.zeros(len(rows), np.int32), [OTHER]
+    return numpy_of(encoded.indices), [value or "" for value in encoded.dictionary.to_pylist()]

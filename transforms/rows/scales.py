@@ -74,7 +74,7 @@ def unlike_scores(whose: str, own: Sums, rest: Sums) -> str:
 
     def in_words(sums: Sums) -> str:
         summary = summarize_scores(sums)
-        mean = score_text(summary["mean"], summary["spread"])
+        mean = score_text(summary["mean"], 2 * summary["spread"])
         return f"{score_text(summary['least'])} to {score_text(summary['most'])}, with a mean of {mean}"
 
     return f"the scores of {whose} seem to be on another scale: {in_words(own)}. The rest are {in_words(rest)}."
