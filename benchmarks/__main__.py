@@ -29,6 +29,7 @@ SUITES = {
     "scaling": 2,
     "cores": 1,
     "loader": 1,
+    "report": 1,
     "scoring": 2,
     "parity": 25,
 }

@@ -1,4 +1,4 @@
-"""Batches beside `datasets` with DataCollatorWithPadding, opening a large dataset, and the cost of the report."""
+"""Batches beside `datasets` with DataCollatorWithPadding, and opening a large dataset."""
 
 import subprocess
 import sys
@@ -30,14 +30,6 @@ else:
 assert sum(len(batch["labels"]) for batch in batches) == len(rows)
 print(time.perf_counter() - started)
 """
-_REPORT = """
-import datetime, json, sys, time, pipeline.format.manifest
-manifest = json.load(open(sys.argv[1]))
-started = time.perf_counter()
-from pipeline.publishing.report.page import render_report
-render_report(manifest, manifest, [], "out", datetime.datetime.now())
-print(time.perf_counter() - started)
-"""
 _OPEN = "import sys, {0}; rows = {0}.{1}(sys.argv[1])['train']; rows[0], rows[len(rows) - 1]"
 
 
@@ -54,9 +46,7 @@ def run(bench: Bench) -> Iterator[Row]:
     bench.build_of(scored, "--layout", "separate", "--engine", "sentencepiece")()
     yield _grouping(bench, f"{scored}, `separate`")
 
-    (built,) = bench.compare(bench.build_of(large))
-    (report,) = bench.compare(_self_timed(sys.executable, _REPORT, out / "manifest.json"))
-    yield Row(f"{large}: rendering the report", report, "the whole build", built, at_most=0.05)
+    bench.build_of(large)()
     yield _grouping(bench, large.name)
     ours, theirs = bench.compare(
         bench.process(sys.executable, "-c", _OPEN.format("pipeline", "open_dataset"), out, fresh=False),

@@ -32,10 +32,10 @@ def folder(tmp_path):
 def test_a_suite_runs_on_an_archive_without_references_and_another_says_why_not(folder, tmp_path):
     shutil.rmtree(folder / "references")
     archive = shutil.make_archive(folder, "zip", folder)
-    words = ["layouts", "rebuilds", "--data", archive, "--work", tmp_path / "work", "--repeats", "1"]
+    words = ["layouts", "rebuilds", "report", "--data", archive, "--work", tmp_path / "work", "--repeats", "1"]
     done = subprocess.run([sys.executable, "-m", "benchmarks", *words], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert done.stdout.count("| rebuild, news.zip, ") == 2
+    assert done.stdout.count("| rebuild, news.zip, ") == 2 and "warnings, manifest and page" in done.stdout
     assert "layouts is left out: it needs references" in done.stderr
 
 
