@@ -1,7 +1,8 @@
 """Trains a small translation metric on the CPU, and compares it with one that sees only lengths.
 
     tercet build DATA -o OUT --mode train --split train=0.9,validation=0.1
-    python examples/train_metric.py OUT
+    python examples/train_metric.py OUT --predictions scores.npy
+    tercet export OUT --split validation --scores scores.npy --to systems -o systems.tsv
 
 It needs torch and scipy. The model has no pretraining: it shows the path from a dataset to correlations.
 """
@@ -105,12 +106,15 @@ def main() -> None:
     parser.add_argument("out", metavar="OUT", help="the dataset's folder or URL")
     parser.add_argument("--validation", default="validation", metavar="SPLIT", help="the split to report on")
     parser.add_argument("--epochs", type=int, default=2)
+    parser.add_argument("--predictions", metavar="FILE.npy", help="where to save that split's, for `tercet export`")
     arguments = parser.parse_args()
     try:
         training, held_out = open_splits(arguments.out, arguments.validation)
     except TercetError as error:
         parser.exit(error.exit_status, f"{parser.prog}: {error}\n")
     predictions = predict(train(training, arguments.epochs), held_out)
+    if arguments.predictions:
+        np.save(arguments.predictions, predictions)
     print_correlations(held_out, {"metric": predictions, "length": length_baseline(training, held_out)})
 
 
