@@ -8,7 +8,7 @@ import xxhash
 
 from pipeline.format.workspace import FAILED, FORMAT, MANIFEST, Workspace
 from transforms.errors import ConfigError, TercetError
-from transforms.rows.causes import Cause, Example
+from transforms.rows.causes import Cause
 from transforms.rows.scales import ScoreSummary
 from transforms.rows.statistics import Counts
 
@@ -176,7 +176,6 @@ class Manifest(Header):
     warnings: list[str]
     inputs: list[InputEntry]
     stats: DatasetStats
-    examples: dict[str, list[Example]]  # By reason, the first of each of its first few causes.
     overlap: int
     document_overlap: NotRequired[int]  # If there are several splits, and rows name their documents.
     ratings: NotRequired[RatingsEntry]

@@ -22,11 +22,8 @@ from pipeline.workers import overlap
 from pipeline.workers.shard_writer import Staged, StagedUnit
 from transforms.fields import fold
 from transforms.rows import statistics
-from transforms.rows.causes import Example
 from transforms.rows.columns import column_types, common_fields, convert
 from transforms.rows.outcome import Outcome, add_outcome, new_outcome
-
-EXAMPLES = 3
 
 
 @dataclass(frozen=True)
@@ -79,7 +76,6 @@ def make_manifest(job: Job, results: Results, places: Mapping[str, Entry]) -> Ma
         warnings=warnings,
         inputs=[_input_entry(description, outcome) for description, outcome in inputs],
         stats=dataset_stats(total, groups),
-        examples=_examples(outcome for _, outcome in inputs),
         overlap=shared.texts,
     )
     if shared.documents is not None:
@@ -135,13 +131,6 @@ def _by_input(units: Sequence[StagedUnit]) -> list[tuple[InputDescription, Outco
         _, outcome = inputs.setdefault(one.identity, (one.description, new_outcome()))
         add_outcome(outcome, one.outcome)
     return list(inputs.values())
-
-
-def _examples(outcomes: Iterable[Outcome]) -> dict[str, list[Example]]:
-    examples: dict[str, list[Example]] = {}
-    for cause in (cause for outcome in outcomes for cause in outcome["causes"]):
-        examples.setdefault(cause["first"]["reason"], []).append(cause["first"])
-    return {reason: own[:EXAMPLES] for reason, own in examples.items()}
 
 
 def _input_entry(description: InputDescription, outcome: Outcome) -> InputEntry:

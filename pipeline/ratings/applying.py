@@ -38,7 +38,7 @@ def apply_labels(job: Job, batch: Batch, found: pa.RecordBatch) -> Batch:
             columns[labelling.fields[name]] = unmark(columns[labelling.fields[name]]).texts(tails)
         faults += _rating_faults(labels["fault"])
     if labelling.kind is LabelKind.STANDARDIZED:
-        added = _standardized(labels, plain(columns[labelling.fields["score"]]), faults)
+        added = _standardized(labels, plain(columns[labelling.fields["score"]]), job.recipe, faults)
     else:
         added = _rated(labels, plain(columns[labelling.fields["hyp"]]))
         if labelling.kind is LabelKind.JOINED and "spans" in labelling.fields:
@@ -53,7 +53,7 @@ def _without_absent(job: Job, batch: Batch, labelling: Labelling, places: np.nda
     """Leave out the records that the finding lacks, where that means that they give no row."""
     if labelling.kind is LabelKind.MQM:
         reason = "merged"
-    elif labelling.kind is LabelKind.JOINED and any(name in job.recipe.required for name in SCORES):
+    elif labelling.kind is LabelKind.JOINED and _needs_scores(job.recipe):
         reason = "unrated"
     else:
         return batch
@@ -61,6 +61,10 @@ def _without_absent(job: Job, batch: Batch, labelling: Labelling, places: np.nda
     stays[np.searchsorted(batch.places, places)] = True
     stays[list(batch.records.damage)] = True
     return batch.keeping(np.flatnonzero(stays), reason)
+
+
+def _needs_scores(recipe: Recipe) -> bool:
+    return any(name in recipe.required for name in SCORES)
 
 
 def _rated(labels: dict[str, pa.Array], hyp: pa.Array) -> dict[str, pa.Array]:
@@ -82,13 +86,17 @@ def _or_own(rated: pa.Array, own: pa.Array, recipe: Recipe, faults: list[Fault])
     return pc.coalesce(rated, parsed)
 
 
-def _standardized(labels: dict[str, pa.Array], own_scores: pa.Array, faults: list[Fault]) -> dict[str, pa.Array]:
+def _standardized(
+    labels: dict[str, pa.Array], own_scores: pa.Array, recipe: Recipe, faults: list[Fault]
+) -> dict[str, pa.Array]:
     """A score that is there but is no number stays one that validation rejects for that, and not as missing."""
     is_blank = own_scores.is_null()
     if own_scores.type in PLAIN_TYPES:
         is_blank = pc.or_kleene(is_blank, pc.match_substring_regex(readable(own_scores), r"^\s*$"))
     otherwise = pc.if_else(is_blank, pa.nulls(len(is_blank), pa.float64()), arrow_of(np.full(len(is_blank), np.nan)))
-    faults += bad_values("bad_score", "score", numpy_of(pc.and_not(labels["score"].is_null(), is_blank)), own_scores)
+    if _needs_scores(recipe):  # Only here can the message still quote it.
+        is_wrong = numpy_of(pc.and_not(labels["score"].is_null(), is_blank))
+        faults += bad_values("bad_score", "score", is_wrong, own_scores)
     return {name: pc.coalesce(labels[name], otherwise) for name in ("raw_score", "score")}
 
 

@@ -13,20 +13,31 @@ from transforms.rows.groups import Sums, group_kernels, merged, new_table
 from transforms.rows.scales import IN_A_SYSTEM, OTHER_SCALE, Scored, on_other_scales, summarize_scores, unlike_scores
 
 
-def describe_raters(parts: Sequence[Ratings], is_standardized: bool, account: RatingsEntry) -> None:
-    """`is_standardized` is whether each rater's scale is taken out, so that it does no harm."""
+def describe_raters(parts: Sequence[Ratings], standardize: str | None, account: RatingsEntry) -> None:
     raters = _sums_by_rater(parts) if parts else {}
     if not any(rater for _, rater in raters):
         return
-    entries = [RaterEntry(lp=lp, rater=rater, score=summarize_scores(sums)) for (lp, rater), sums in raters.items()]
-    account["raters"], each = entries, list(raters.values())
-    unlike, rest = on_other_scales([Scored(sums, IN_A_SYSTEM) for sums in each])
-    if unlike and not is_standardized:
-        for place in unlike:
-            entries[place]["warned"] = [OTHER_SCALE]
-        names = listing([f"{entries[place]['lp']} {entries[place]['rater'] or '(none)'}".strip() for place in unlike])
-        told = unlike_scores(f"the rater{'s' if unlike[1:] else ''} {names}", merged(each[at] for at in unlike), rest)
-        account["warnings"].append(f"{told} --standardize rater evens that out.")
+    account["raters"] = []
+    # Scales that `standardize` takes out do no harm.
+    compared: dict[str, list[tuple[RaterEntry, Sums]]] = {}
+    for (lp, rater), sums in raters.items():
+        account["raters"].append(RaterEntry(lp=lp, rater=rater, score=summarize_scores(sums)))
+        if standardize != "rater":
+            compared.setdefault(lp if standardize == "lp" else "", []).append((account["raters"][-1], sums))
+    for own in compared.values():
+        account["warnings"] += _warn_of_scales(own)
+
+
+def _warn_of_scales(raters: Sequence[tuple[RaterEntry, Sums]]) -> list[str]:
+    places, rest = on_other_scales([Scored(sums, IN_A_SYSTEM) for _, sums in raters])
+    if not places:
+        return []
+    unlike = [raters[place] for place in places]
+    for entry, _ in unlike:
+        entry["warned"] = [OTHER_SCALE]
+    names = listing([f"{entry['lp']} {entry['rater'] or '(none)'}".strip() for entry, _ in unlike])
+    whose = f"the raters {names}" if len(unlike) > 1 else f"the rater {names}"
+    return [f"{unlike_scores(whose, merged(sums for _, sums in unlike), rest)} --standardize rater evens that out."]
 
 
 def _sums_by_rater(parts: Sequence[Ratings]) -> dict[tuple[str, str], Sums]:

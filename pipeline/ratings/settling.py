@@ -26,7 +26,7 @@ Scanned = TypeVar("Scanned", Translations, Scores)
 def settle_ratings(job: Job, plan: Plan) -> Settlement:
     account = new_account()
     parts = [*_from_mqm(job, plan, account), *_from_files(job, plan, account), *_from_scores(job, plan, account)]
-    describe_raters([part.ratings for part in parts], job.settings.standardize == "rater", account)
+    describe_raters([part.ratings for part in parts], job.settings.standardize, account)
     units = [
         task.unit.number for task in plan.tasks if any(RatingScan.wants(piece.input) for piece in task.unit.pieces)
     ]

@@ -123,6 +123,11 @@ def test_a_long_example_is_whole_characters_and_its_message_has_the_value(tmp_pa
     assert "score is not a finite number: 'sehr gut'" in told and "あ … あ" in told and "\\x" not in told
 
 
+def test_a_score_that_the_mode_does_not_need_is_not_judged_for_being_standardized():
+    rows = [row | {"score": "n/a" if place % 2 else place} for place, row in enumerate(triples(10))]
+    assert build(write_tsv("in.tsv", rows), "out", standardize="lp")["counts"]["written"] == 10
+
+
 def test_messages_quote_each_rows_own_value(tmp_path):
     spans = [[], [], [], [], [{"start": 0, "end": 1, "severity": "minor"}, {"start": 2, "end": 9, "severity": "major"}]]
     columns = {

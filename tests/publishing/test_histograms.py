@@ -45,7 +45,7 @@ def test_any_scores_fit_a_few_bars(scores):
     assert min(scores) <= chart.median <= max(scores)
 
 
-@given(st.lists(st.floats(0.01, 1e6), min_size=1), st.sampled_from([1, -1]))
+@given(st.lists(st.floats(1e-9, 1e6), min_size=1), st.sampled_from([1, -1]))
 def test_the_median_is_within_two_percent(sizes, sign):
     scores = [sign * size for size in sizes]
     assert chart_of(scores).median == pytest.approx(statistics.median(scores), rel=0.02)

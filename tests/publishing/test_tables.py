@@ -79,6 +79,33 @@ def test_a_users_pipeline_tells_of_texts_only_if_it_keeps_them(tmp_path, keep_te
 
 
 @pytest.mark.parametrize(
+    "change",
+    [
+        lambda batch: batch.drop_columns("hyp").append_column("hyp", pa.nulls(len(batch), pa.string())),
+        lambda batch: batch.drop_columns("hyp").append_column("hyp", pa.array(range(len(batch)))),
+        lambda batch: batch.append_column("hyp", batch["src"]),
+        lambda batch: batch.drop_columns("lp").append_column("lp", batch["lp"].dictionary_encode()),
+    ],
+)
+def test_columns_that_a_users_pipeline_has_changed_raise_no_alarm(tmp_path, change):
+    with beam.Pipeline("FnApiRunner") as pipeline:
+        prepare = PrepareTriples(keep_text=True)
+        prepared = pipeline | beam.Create([pa.RecordBatch.from_pylist(triples(200))]) | prepare
+        changed = {"valid": prepared.valid | beam.Map(change), "rejects": prepared.rejects}
+        _ = changed | WriteDataset(tmp_path / "out", prepare)
+    manifest = open_dataset(tmp_path / "out").manifest
+    assert not manifest["warnings"] and manifest["stats"]["pairs"]["en-de"]["written"] == 200
+
+
+def test_too_many_systems_count_together_and_their_pairs_stay_apart(tmp_path, monkeypatch):
+    monkeypatch.setattr("transforms.rows.groups.MAX_GROUPS", 5)
+    rows = [row | {"lp": pair} for pair in ("en-de", "de-fr") for row in triples(8, systems=4)]
+    build(write_parquet(tmp_path / "in.parquet", rows), tmp_path / "out")
+    table = table_of(tmp_path / "out", "systems")
+    assert {name: cells["Rows"] for name, cells in table.items()} == {"de-fr (many)": "8", "en-de (many)": "8"}
+
+
+@pytest.mark.parametrize(
     "kind",
     [pa.int8(), pa.float16(), pa.bool_(), pa.date32(), pa.decimal128(22), pa.binary(), pa.null(), pa.list_(pa.int32())],
 )

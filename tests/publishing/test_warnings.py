@@ -28,9 +28,9 @@ def warnings_of(tmp_path, rows, **options):
 @pytest.mark.parametrize(
     ("output", "told", "label"),
     [
-        (lambda row: " " * (row["segment_id"] % 2), "empty: 11 of 20 translations are empty or blank", "empty"),
-        (lambda row: row["src"], "a copy of the source: 11 of 20 translations equal it", "copies source"),
-        (lambda row: f"{row['ref']} ", "a copy of the reference: 11 of 20 translations equal it", "copies reference"),
+        (lambda row: " " * (row["segment_id"] % 2), "empty: 11 of 20 rows", "empty"),
+        (lambda row: row["src"], "a copy of the source: 11 of 20 rows", "copies source"),
+        (lambda row: f"{row['ref']} ", "a copy of the reference: 11 of 20 rows", "copies reference"),
     ],
 )
 def test_output_that_is_mostly_no_translation(tmp_path, tercet, output, told, label):
@@ -181,11 +181,42 @@ def test_with_two_texts_either_may_have_slipped_unless_most_systems_have():
     assert warning.startswith("src.txt looks misaligned") and "hyp.txt" not in warning
 
 
-def test_a_slip_with_several_references():
-    files = write_aligned(hyp=-1)
+def test_systems_that_slip_in_their_own_ways_do_not_blame_their_source():
+    files = write_aligned(("hyp", "other"), hyp=-1, other=1) | {"ref": None, "input_format": "src"}
+    assert [told.split()[0] for told in build(out="out", **files)["warnings"]] == [
+        "systems/hyp.txt",
+        "systems/other.txt",
+    ]
+    write_lines("systems/other.txt", slipped([row["hyp"] for row in triples(998, systems=1)], 100, -1))
+    assert [told.split()[0] for told in build(out="out", **files)["warnings"]] == [
+        "systems/hyp.txt",
+        "systems/other.txt",
+    ]
+
+
+@pytest.mark.parametrize(("text", "file"), [("hyp", "systems/hyp.txt"), ("ref", "ref.txt")])
+@pytest.mark.parametrize("references", [["ref.txt", "ref2.txt"], ["ref2.txt", "ref.txt"]])
+def test_a_slip_with_several_references(text, file, references):
     write_lines("ref2.txt", [row["ref"].upper() for row in triples(998, systems=1)])
-    (warning,) = build(out="out", **files | {"ref": ["ref.txt", "ref2.txt"]})["warnings"]
-    assert "a line out of step" in warning and warning.endswith("systems/hyp.txt may lack a line.")
+    (warning,) = build(out="out", **write_aligned(**{text: -1}) | {"ref": references})["warnings"]
+    assert warning.startswith(file) and warning.endswith(f"{file} may lack a line.")
+
+
+@pytest.mark.parametrize("count", [2, 4])
+@pytest.mark.parametrize(("text", "file"), [("hyp", "systems/hyp.txt"), ("src", "src.txt")])
+def test_a_slip_with_candidates_is_told_in_the_lines_of_its_file(count, text, file):
+    files = write_aligned(src=-(text == "src"))
+    candidates = [f"{row['hyp']} {index}" for row in triples(998, systems=1) for index in range(count)]
+    write_lines("systems/hyp.txt", slipped(candidates, 498, -(text == "hyp")))
+    (warning,) = build(out="out", candidates=count, **files)["warnings"]
+    assert warning.endswith(f"{file} may lack a line.") and abs(start_of(warning) - 499) <= 20
+
+
+def test_raters_are_compared_only_within_pairs_that_are_standardized(tmp_path):
+    rows = [row | {"rater": row["system"]} for row in scored_rows("0-100", "0-1", lambda row: row["lp"] == "de-fr")]
+    assert not warnings_of(tmp_path, rows, mode="train", standardize="lp")
+    rows = [row | {"rater": row["system"]} for row in scored_rows("0-100", "0-1", is_one_system)]
+    assert "the rater de-fr system1 seem" in warnings_of(tmp_path, rows, mode="train", standardize="lp")[-1]
 
 
 def test_a_slip_among_systems_that_take_turns_in_several_units(tmp_path, monkeypatch):

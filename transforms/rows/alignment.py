@@ -4,9 +4,12 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
-from transforms.arrays.ragged import offsets_of
+from transforms.arrays.ragged import arrow_of, numpy_of, offsets_of
+from transforms.fields import HYP_INDEX, REF_INDEX
 from transforms.native.kernels.sums import OFFSET, SLIP_WIDTH
+from transforms.rows.columns import flat_column
 from transforms.rows.groups import Groups, Sums, group_kernels
 from transforms.rows.validate import Checked
 
@@ -21,9 +24,8 @@ COMPARISONS = (("hyp", "src"), ("hyp", "ref"), ("ref", "src"))  # The last only 
 
 
 class Stretch(NamedTuple):
-    """Rows of a batch in which a text fits the `other` text of the row that lies `offset` rows on in its group."""
+    """Rows of a batch in which a text fits the `other` text of the row that lies `offset` rows on in its series."""
 
-    group: int
     text: str
     other: str
     offset: int
@@ -51,18 +53,29 @@ def length_correlation(sums: Sums) -> float | None:
     return (n * sums.xy - sums.x * sums.y) / (spread_x * spread_y) ** 0.5 if spread_x > 0 else 0.0
 
 
-def slipped_stretches(groups: Groups, lengths: Mapping[str, np.ndarray]) -> list[Stretch]:
+def series_of(groups: Groups, valid: pa.RecordBatch) -> np.ndarray:
+    """A number from 0 for each row. Within a group, each candidate and each reference runs as a series of its own."""
+    series = groups.of_row
+    for name in (HYP_INDEX, REF_INDEX):
+        if (column := flat_column(valid, name)) is not None:
+            indexes = numpy_of(column.dictionary_encode("encode").indices)
+            series = numpy_of(arrow_of(series.astype(np.int64) * len(valid) + indexes).dictionary_encode().indices)
+    return series
+
+
+def slipped_stretches(series: np.ndarray, lengths: Mapping[str, np.ndarray]) -> list[Stretch]:
     """`lengths` are `log_lengths`."""
-    count, rows = len(groups.names), len(groups.of_row)
-    order = np.argsort(groups.of_row.astype(np.min_scalar_type(count)), kind="stable")  # A radix sort, up to 16 bits.
-    bounds, scratch = offsets_of(np.bincount(groups.of_row, minlength=count)), np.empty((3, rows), np.int32)
+    bounds, scratch = offsets_of(np.bincount(series)), np.empty((3, len(series)), np.int32)
+    count = len(bounds) - 1
+    order = np.argsort(series.astype(np.min_scalar_type(count)), kind="stable")  # A radix sort, up to 16 bits.
 
     def between(text: str, other: str) -> Iterator[Stretch]:
         if text in lengths and other in lengths:
             found = np.zeros((count, SLIP_WIDTH), np.int64)
             group_kernels().find_slips(order, bounds, count, lengths[text], lengths[other], *scratch, found)
-            for group in np.flatnonzero(found[:, OFFSET]).tolist():
-                yield Stretch(group, text, other, *found[group].tolist())
+            yield from (Stretch(text, other, *slip) for slip in found[found[:, OFFSET] != 0].tolist())
 
     stretches = [stretch for texts in COMPARISONS[:-1] for stretch in between(*texts)]
-    return [*stretches, *between(*COMPARISONS[-1])] if stretches else []
+    if slipped := {series[stretch.first] for stretch in stretches}:
+        stretches += [stretch for stretch in between(*COMPARISONS[-1]) if series[stretch.first] in slipped]
+    return stretches

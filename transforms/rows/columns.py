@@ -243,6 +243,12 @@ def _stored(column: pa.Array) -> pa.Array:
     return with_children(column, _stored) if pa.types.is_nested(kind) else column.cast(kind)
 
 
+def flat_column(batch: pa.RecordBatch, name: str) -> pa.Array | None:
+    """The `plain` column, if there is just one of that name and it holds no lists or structs."""
+    place = batch.schema.get_field_index(name)
+    return None if place < 0 or pa.types.is_nested(batch[place].type) else plain(batch[place])
+
+
 def as_text(column: pa.Array) -> pa.Array:
     if pa.types.is_interval(column.type):
         column = interval_parts(column)

@@ -9,15 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from transforms.arrays.ragged import arrow_of, numpy_of
-from transforms.arrays.texts import plain
 from transforms.native.kernels.sums import LEAST, MOST, Sums
 from transforms.native.loader import kernels
-from transforms.rows.columns import as_text
+from transforms.rows.columns import as_text, flat_column
 
 __all__ = ["OTHER", "Groups", "Sums", "TooManyGroups", "group_kernels", "group_rows", "merged", "new_table"]
 
 # Language pairs and systems are told apart only while a batch has at most this many, or a receipt would have no bound.
-MAX_GROUPS = 1000
+MAX_GROUPS = 3000
 OTHER = "(many)"
 
 
@@ -48,25 +47,21 @@ def merged(parts: Iterable[Sequence[float]]) -> Sums:
 
 def group_rows(valid: pa.RecordBatch, bounds: np.ndarray) -> Groups:
     """Each input's rows lie between two of the `bounds`."""
-    columns = [_name_column(valid, name) for name in ("lp", "system")]
+    columns = [flat_column(valid, name) for name in ("lp", "system")]
     # Rows of one group mostly come in runs, and only the first of each is looked up.
     starts = _run_starts([column for column in columns if column is not None], bounds)
     (pairs, pair_names), (systems, system_names) = (_codes(column, starts) for column in columns)
-    if len(pair_names) * len(system_names) > 50 * MAX_GROUPS:
-        systems, system_names = np.zeros_like(systems), [OTHER]
+    owners = np.searchsorted(bounds, starts, "right") - 1
     shape = (len(bounds) - 1, len(pair_names), len(system_names))
+    found = arrow_of(np.ravel_multi_index((owners, pairs, systems), shape)).dictionary_encode()
+    if len(found.dictionary) > MAX_GROUPS:
+        system_names = [OTHER]
+        found = arrow_of(np.ravel_multi_index((owners, pairs, 0 * systems), shape)).dictionary_encode()
     if len(bounds) > 2 and OTHER in (*pair_names, *system_names):
         raise TooManyGroups
-    owners = np.searchsorted(bounds, starts, "right") - 1
-    found = arrow_of(np.ravel_multi_index((owners, pairs, systems), shape)).dictionary_encode()
     of_row = np.repeat(numpy_of(found.indices).astype(np.int64), np.diff(starts, append=len(valid)))
     places = zip(*(part.tolist() for part in np.unravel_index(numpy_of(found.dictionary), shape)), strict=True)
     return Groups(of_row, [(owner, pair_names[pair], system_names[system]) for owner, pair, system in places])
-
-
-def _name_column(valid: pa.RecordBatch, name: str) -> pa.Array | None:
-    is_usable = name in valid.schema.names and not pa.types.is_nested(valid[name].type)
-    return plain(valid[name]) if is_usable else None
 
 
 def _run_starts(columns: Iterable[pa.Array], bounds: np.ndarray) -> np.ndarray:

@@ -1,20 +1,21 @@
 """What became of some of one input's records, measured as they pass. It fits in JSON."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple, TypedDict
 
 import numpy as np
 import pyarrow as pa
 
 from transforms.arrays.ragged import numpy_of
-from transforms.arrays.texts import plain
+from transforms.arrays.texts import PLAIN_TYPES
 from transforms.encoders.base import Encoder
-from transforms.fields import TEXTS
+from transforms.fields import REF_INDEX, TEXTS
 from transforms.native.kernels.sums import REF_COPIES, SRC_COPIES
 from transforms.recipe import Recipe
 from transforms.rows import statistics
-from transforms.rows.alignment import Stretch, log_lengths, slipped_stretches
+from transforms.rows.alignment import Stretch, log_lengths, series_of, slipped_stretches
 from transforms.rows.causes import Cause, add_causes, causes_of
+from transforms.rows.columns import flat_column
 from transforms.rows.groups import Groups, group_kernels, group_rows, merged, new_table
 from transforms.rows.prepared import Prepared
 from transforms.rows.statistics import Stats
@@ -32,6 +33,7 @@ class Slip(TypedDict):
     lp: str
     system: str
     texts: Sequence[str]  # Its text, and the other.
+    ref_index: int
     offset: int
     first: Position
     last: Position
@@ -82,8 +84,11 @@ def measure(
 
 def measure_written(valid: pa.RecordBatch, recipe: Recipe, unknown_id: int | None) -> Outcome:
     """That of rows from a user's own pipeline. Their texts are judged if it has kept them."""
-    kept = {name: plain(valid[name]) for name in TEXTS if name in valid.schema.names}
-    texts = _Texts(check_texts(kept, recipe, {}), np.arange(len(valid)), None) if "hyp" in kept else None
+    columns = {name: flat_column(valid, name) for name in TEXTS}
+    kept = {name: column for name, column in columns.items() if column is not None and column.type in PLAIN_TYPES}
+    texts = None
+    if "hyp" in kept and not kept["hyp"].null_count:
+        texts = _Texts(check_texts(kept, recipe, {}), np.arange(len(valid)), None)
     outcome = new_outcome(statistics.count(valid, None))
     _measure_rows([outcome], valid, np.array([0, len(valid)]), texts, recipe, unknown_id)
     return outcome
@@ -136,27 +141,37 @@ def _measure_rows(
     if scores is not None:
         kernels.add_scores(groups.of_row, len(valid), scores, table)
     if texts:
-        for stretch in _compare_texts(groups, texts.checked, texts.records, table):
-            owner, pair, system = groups.names[stretch.group]
-            first, last = (_position(row, valid, texts) for row in (stretch.first, stretch.last))
-            compared = stretch.text, stretch.other
-            slip = Slip(lp=pair, system=system, texts=compared, offset=stretch.offset, first=first, last=last)
-            each[owner]["slips"].append(slip)
+        lengths = log_lengths(texts.checked, texts.records)
+        _compare_texts(groups, texts, lengths, table)
+        for stretch in slipped_stretches(series_of(groups, valid), lengths):
+            owner, pair, system = groups.names[groups.of_row[stretch.first]]
+            each[owner]["slips"].append(_slip(stretch, pair, system, valid, texts))
     for (owner, pair, system), sums in zip(groups.names, table.tolist(), strict=True):
         _add_group(each[owner], pair, system, sums)
 
 
-def _compare_texts(groups: Groups, checked: Checked, records: np.ndarray, table: np.ndarray) -> list[Stretch]:
-    """Add to the table what the texts of these records show, and find where they are out of step."""
-    kernels, count, lengths = group_kernels(), len(records), log_lengths(checked, records)
+def _compare_texts(groups: Groups, texts: _Texts, lengths: Mapping[str, np.ndarray], table: np.ndarray) -> None:
+    kernels, checked, count = group_kernels(), texts.checked, len(texts.records)
     sources = lengths.get("src", lengths.get("ref", np.zeros(count, np.int32)))  # A prompt may have neither.
     kernels.add_lengths(groups.of_row, count, lengths["hyp"], sources, table)
     hyps = checked.texts["hyp"]
     for name, column in (("src", SRC_COPIES), ("ref", REF_COPIES)):
         if name in lengths:
-            texts = hyps.values, hyps.offsets, checked.texts[name].values, checked.texts[name].offsets
-            kernels.add_copies(groups.of_row, count, records, *texts, lengths[name], column, table)
-    return slipped_stretches(groups, lengths)
+            both = hyps.values, hyps.offsets, checked.texts[name].values, checked.texts[name].offsets
+            kernels.add_copies(groups.of_row, count, texts.records, *both, lengths[name], column, table)
+
+
+def _slip(stretch: Stretch, pair: str, system: str, valid: pa.RecordBatch, texts: _Texts) -> Slip:
+    references = flat_column(valid, REF_INDEX)
+    return Slip(
+        lp=pair,
+        system=system,
+        texts=(stretch.text, stretch.other),
+        ref_index=0 if references is None else references[stretch.first].as_py() or 0,
+        offset=stretch.offset,
+        first=_position(stretch.first, valid, texts),
+        last=_position(stretch.last, valid, texts),
+    )
 
 
 def _position(row: int, valid: pa.RecordBatch, texts: _Texts) -> Position:

@@ -14,7 +14,7 @@ from typing import NamedTuple, TypedDict
 from transforms.rows.groups import Sums, merged
 
 OTHER_SCALE = "other scale"  # The label of a group that is warned of.
-DIGITS = 6  # The later ones depend on the order of adding.
+DIGITS = 9  # The later ones depend on the order of adding.
 # A scale is larger if its typical score and its largest are both this many times the other's.
 TYPICAL_RATIO, LARGEST_RATIO = 8, 4
 COMMON = 0.25  # The share of scores from which a sign is common.

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from transforms.arrays.ragged import numpy_of, strings_of
 from transforms.layouts import LAYOUTS
 from transforms.recipe import MIXED, Recipe
+from transforms.rows.columns import flat_column
 from transforms.rows.token_labels import severity_levels
 
 
@@ -110,10 +111,8 @@ def unknown_ids(valid: pa.RecordBatch, recipe: Recipe, unknown_id: int | None) -
 
 def scores_of(valid: pa.RecordBatch) -> np.ndarray | None:
     """With NaN for nulls. Where the mode needs no score, the column may be missing or hold anything."""
-    if "score" not in valid.schema.names:
-        return None
-    column = valid["score"]
-    if not (pa.types.is_floating(column.type) or pa.types.is_integer(column.type)):
+    column = flat_column(valid, "score")
+    if column is None or not (pa.types.is_floating(column.type) or pa.types.is_integer(column.type)):
         return None
     scores = numpy_of(column.cast(pa.float64(), safe=False))
     return np.where(numpy_of(column.is_valid()), scores, np.nan) if column.null_count else scores
@@ -139,7 +138,7 @@ def _segments(valid: pa.RecordBatch, recipe: Recipe) -> dict[str, dict[str, int]
 
 
 def _score_bins(scores: np.ndarray) -> dict[str, int]:
-    fractions, exponents = np.frexp(np.where(np.abs(scores) < 2.0**-10, 0, scores))
+    fractions, exponents = np.frexp(np.where(np.abs(scores) < 2.0**-40, 0, scores))
     steps = 2**SCORE_DIGITS
     values, counts = np.unique(np.ldexp(np.trunc(fractions * steps) / steps, exponents), return_counts=True)
     return dict(zip(map(repr, values.tolist()), counts.tolist(), strict=True))

@@ -114,11 +114,11 @@ def _files(before: Manifest, now: Manifest) -> dict[str, list[str]]:
     old, new = _contents(before), _contents(now)
     skipped = {one["name"] for one in now["skipped"]}
     # A skipped input's own files are not read either, and have not gone anywhere.
-    unread = {name for one in before["inputs"] if one["name"] in skipped for name in _contents_of(one)}
+    unread = skipped | {name for one in before["inputs"] if one["name"] in skipped for name in _contents_of(one)}
     files = {
         "Files added": [name for name in new if name not in old],
         "Files changed": [name for name in new if new[name] and old.get(name) and old[name] != new[name]],
-        "Files removed": [name for name in old if name not in new and name not in unread | skipped],
+        "Files removed": [name for name in old if name not in new and name not in unread],
         "Files now skipped": [name for name in old if name in skipped],
         "Changed, or aligned to a file that has": _changed_together(before, now),
     }

@@ -2,8 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from statistics import median
 
-from pipeline.format.places import Place, place_in
+from pipeline.format.places import Place, place_in, reference_role
 from pipeline.publishing.groups import Group, by, group_name
 from pipeline.publishing.warnings.suspicion import Suspicion
 from transforms.errors import listing
@@ -11,11 +13,11 @@ from transforms.rows.alignment import ALIGNED_CORRELATION, COMPARISONS, length_c
 from transforms.rows.outcome import Position, Slip
 
 NOUNS = {"hyp": "translations", "src": "sources", "ref": "references"}
+SAME_PLACE = 20  # The lines by which the search may misplace a slip.
 
 
 def misaligned(groups: Sequence[Group]) -> Iterator[Suspicion]:
-    if any(group.slips for group in groups):
-        yield from _slipping(groups)
+    yield from _slipping(groups)
     yield from _uncorrelated([group for group in groups if not group.slips])
 
 
@@ -33,74 +35,78 @@ def _uncorrelated(groups: Sequence[Group]) -> Iterator[Suspicion]:
 
 def _slipping(groups: Sequence[Group]) -> Iterator[Suspicion]:
     """A source or reference that slips does so for every system, and gets one warning."""
-    slipping = [group for group in groups if group.slips]
-    sharing, slipping_too = Counter(map(_source_of, groups)), Counter(map(_source_of, slipping))
-
-    def culprit(group: Group) -> str | None:
-        """The text that is out of step with both others, or with most of the systems."""
-        compared = {frozenset(slip["texts"]) for slip in group.slips}
-        if len(compared) == 2:
-            (common,) = frozenset.intersection(*compared)
-            return common
-        systems = slipping_too[_source_of(group)]
-        if len(compared) == 1 and systems > 1 and 2 * systems > sharing[_source_of(group)]:
-            return group.slips[0]["texts"][1]
-        return None
-
-    def fault(group: Group) -> tuple[str | None, str, str, str]:
-        text = culprit(group)
-        return text, _place(group, text).file, group.lp, "" if text in ("src", "ref") else group.system
-
-    for (text, file, pair, system), own in by(slipping, fault).items():
-        subject = f" ({name})" if (name := group_name(pair, system)) else ""
-        yield Suspicion(own, f"{file} looks misaligned{subject}: {_slip_in_words(own[0], text)}")
+    found = [_Slipped.of(group) for group in groups if group.slips]
+    _blame_shared_files(found, groups)
+    faults: dict[tuple[str | None, str, str, str], list[_Slipped]] = {}
+    for one in found:
+        system = "" if one.culprit in ("src", "ref") else one.group.system
+        faults.setdefault((one.culprit, one.place(one.culprit).file, one.group.lp, system), []).append(one)
+    for (_, file, pair, _), own in faults.items():
+        first = own[0].group
+        name = first.name if len(own) == 1 and file == first.input["name"] else group_name(pair)
+        subject = f"{file} looks misaligned ({name})" if name else f"{file} looks misaligned"
+        yield Suspicion([one.group for one in own], f"{subject}: {own[0].in_words()}")
 
 
-def _slip_in_words(group: Group, culprit: str | None) -> str:
-    of_each = ([slip for slip in group.slips if tuple(slip["texts"]) == texts] for texts in COMPARISONS)
-    slips = next(own for own in of_each if own and culprit in (None, *own[0]["texts"]))
-    text, other = slips[0]["texts"]
-    first = min(slips, key=lambda slip: _number(slip["first"]))
-    last = max((slip["last"] for slip in slips), key=_number)
-    lines = "a line" if abs(first["offset"]) == 1 else f"{abs(first['offset'])} lines"
-    stretch = ""
-    if first["first"]["origin_row"] is not None:
-        stretch = f" from about {_position(group, culprit, first['first'])} to {_position(group, culprit, last)}"
-    advice = _advice(group, first, culprit, lines)
-    return f"{NOUNS[text]} and {NOUNS[other]} are {lines} out of step{stretch}. Where that starts, {advice}."
+@dataclass
+class _Slipped:
+    """Where two of a group's texts are out of step."""
+
+    group: Group
+    start: Slip
+    last: Position
+    culprit: str | None  # The text that has slipped, if that is known.
+
+    @classmethod
+    def of(cls, group: Group) -> "_Slipped":
+        compared = [texts for texts in COMPARISONS if any(tuple(slip["texts"]) == texts for slip in group.slips)]
+        slips = [slip for slip in group.slips if tuple(slip["texts"]) == compared[0]]
+        start = min(slips, key=lambda slip: _number(slip["first"]))
+        last = max((slip["last"] for slip in slips), key=_number)
+        # Of three texts, it is the one that is out of step with both others.
+        (culprit,) = set(compared[0]) & set(compared[1]) if len(compared) == 2 else (None,)
+        return cls(group, start, last, culprit)
+
+    def place(self, text: str | None, line: int = 1) -> Place:
+        return place_in(self.group.input, reference_role(self.start["ref_index"]) if text == "ref" else text, line)
+
+    def in_words(self) -> str:
+        (text, other), offset = self.start["texts"], self.start["offset"]
+        lines = "a line" if abs(offset) == 1 else f"{abs(offset)} lines"
+        stretch = ""
+        if self.last["origin_row"] is not None:
+            stretch = f" from about {self._position(self.start['first'])} to {self._position(self.last)}"
+        # A text that fits later rows has lost a line, unless the other has gained one.
+        short, long = (text, other) if offset > 0 else (other, text)
+        guesses = {
+            short: f"{self._holder(short)} may lack {lines}",
+            long: f"{self._holder(long)} may have {lines} too many",
+        }
+        advice = guesses[self.culprit] if self.culprit else ", or ".join(guesses.values())
+        return f"{NOUNS[text]} and {NOUNS[other]} are {lines} out of step{stretch}. Where that starts, {advice}."
+
+    def _holder(self, text: str) -> str:
+        return self.place(text).file if self.group.input.get("aligned_with") else f"the column of {NOUNS[text]}"
+
+    def _position(self, position: Position) -> str:
+        line = position["line"]
+        return f"line {self.place(self.culprit, line).line}" if line else f"record {position['origin_row']}"
 
 
-def _advice(group: Group, slip: Slip, culprit: str | None, lines: str) -> str:
-    """A text that fits later rows has lost a line, unless the other has gained one."""
-    short, long = slip["texts"] if slip["offset"] > 0 else reversed(slip["texts"])
-    guesses = {
-        short: f"{_holder(group, short)} may lack {lines}",
-        long: f"{_holder(group, long)} may have {lines} too many",
-    }
-    return guesses[culprit] if culprit else ", or ".join(guesses.values())
-
-
-def _holder(group: Group, text: str) -> str:
-    return _place(group, text).file if _has_own_file(group, text) else f"the column of {NOUNS[text]}"
-
-
-def _has_own_file(group: Group, text: str | None) -> bool:
-    """Of several references, it is not known which one has slipped."""
-    return bool(group.input.get("aligned_with")) and not (text == "ref" and "all_references" in group.input)
-
-
-def _place(group: Group, text: str | None, line: int = 1) -> Place:
-    return place_in(group.input, text if _has_own_file(group, text) else None, line)
-
-
-def _position(group: Group, text: str | None, position: Position) -> str:
-    line = position["line"]
-    return f"line {_place(group, text, line).line}" if line else f"record {position['origin_row']}"
+def _blame_shared_files(found: Sequence[_Slipped], groups: Sequence[Group]) -> None:
+    """With only two texts, a file is at fault if most of the systems that share it slip in one way and at one place."""
+    sharing = Counter(file for group in groups for file in group.input.get("aligned_with", {}).values())
+    in_doubt: dict[tuple[str, int], list[_Slipped]] = {}
+    for one in found:
+        if not one.culprit:
+            in_doubt.setdefault((one.place(one.start["texts"][1]).file, one.start["offset"]), []).append(one)
+    for (file, _), own in in_doubt.items():
+        middle = median(_number(one.start["first"]) for one in own)
+        agreeing = [one for one in own if abs(_number(one.start["first"]) - middle) <= SAME_PLACE]
+        if len(agreeing) > 1 and 0 < sharing[file] < 2 * len(agreeing):
+            for one in agreeing:
+                one.culprit = one.start["texts"][1]
 
 
 def _number(position: Position) -> int:
     return position["origin_row"] or 0
-
-
-def _source_of(group: Group) -> tuple[str, str]:
-    return _place(group, "src").file, group.lp

@@ -11,18 +11,18 @@ OF_A_SYSTEM, OF_A_FILE = 5, 20
 
 
 def empty_outputs(groups: Sequence[Group]) -> Iterator[Suspicion]:
-    return _mostly(groups, lambda sums: sums.empty, "empty", "are empty or blank")
+    return _mostly(groups, lambda sums: sums.empty, "empty")
 
 
 def copies_of_sources(groups: Sequence[Group]) -> Iterator[Suspicion]:
-    return _mostly(groups, lambda sums: sums.src_copies, "a copy of the source", "equal it")
+    return _mostly(groups, lambda sums: sums.src_copies, "a copy of the source")
 
 
 def copies_of_references(groups: Sequence[Group]) -> Iterator[Suspicion]:
-    return _mostly(groups, lambda sums: sums.ref_copies, "a copy of the reference", "equal it")
+    return _mostly(groups, lambda sums: sums.ref_copies, "a copy of the reference")
 
 
-def _mostly(groups: Sequence[Group], count: Callable[[Sums], float], what: str, verb: str) -> Iterator[Suspicion]:
+def _mostly(groups: Sequence[Group], count: Callable[[Sums], float], what: str) -> Iterator[Suspicion]:
     def is_most(sums: Sums) -> bool:
         return 2 * count(sums) > sums.seen
 
@@ -31,5 +31,5 @@ def _mostly(groups: Sequence[Group], count: Callable[[Sums], float], what: str, 
         if suspects and not is_most(sums_of(own)):
             suspects = [group for group in suspects if group.sums.seen >= OF_A_FILE]
         if suspects and (sums := sums_of(suspects)).seen >= OF_A_SYSTEM:
-            figures = f"{count(sums):,.0f} of {sums.seen:,.0f} translations {verb}"
+            figures = f"{count(sums):,.0f} of {sums.seen:,.0f} rows"
             yield Suspicion(suspects, f"{rows_of(own[0].name, suspects)} is mostly {what}: {figures}.")

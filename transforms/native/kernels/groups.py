@@ -123,7 +123,7 @@ def _note_slips(xs: Int32s, ys: Int32s, rows: Int32s, count: int, offset: int, f
 def find_slips(
     order: Int64s,
     bounds: Int64s,
-    group_count: int,
+    series_count: int,
     xs: Int32s,
     ys: Int32s,
     own_xs: Int32s,
@@ -131,21 +131,19 @@ def find_slips(
     own_rows: Int32s,
     found: Int64s,
 ) -> int:
-    """For each group, the first and last rows at which two texts are out of step, and by how many rows at the first.
+    """For each series, the first and last rows at which two texts are out of step, and by how many rows at the first.
 
-    A group's rows lie between two `bounds` in `order`. The `own` arrays are scratch space, each as long as `order`.
+    A series' rows lie between two `bounds` in `order`. The `own` arrays are scratch space, each as long as `order`.
     `found` starts as zeros.
     """
-    for group in range(group_count):
+    for series in range(series_count):
         count = 0
-        for place in range(bounds[group], bounds[group + 1]):
+        for place in range(bounds[series], bounds[series + 1]):
             row = order[place]
-            x, y = xs[row], ys[row]
-            # With several references, a translation and its source come once for each.
-            if x and y and not (count and x == own_xs[count - 1] and y == own_ys[count - 1]):
-                own_xs[count], own_ys[count], own_rows[count] = x, y, row
+            if xs[row] and ys[row]:
+                own_xs[count], own_ys[count], own_rows[count] = xs[row], ys[row], row
                 count += 1
         for offset in range(-FURTHEST_SLIP, FURTHEST_SLIP + 1):
             if offset:
-                _note_slips(own_xs, own_ys, own_rows, count, offset, found, group * s.SLIP_WIDTH)
+                _note_slips(own_xs, own_ys, own_rows, count, offset, found, series * s.SLIP_WIDTH)
     return 0
