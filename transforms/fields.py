@@ -109,6 +109,8 @@ def _absent(fields: Sequence[str], chosen: Mapping[str, str], names: Sequence[st
     options = " ".join(f"--column {field}=NAME" for field in fields)
     others = [other for other in ("src", "ref") if other not in fields]
     instead = f" If it has only a {others[0]}, use --input-format {others[0]}." if len(others) == 1 else ""
+    if "lp" in fields:
+        instead += " For rows of one pair, give --constant lp=PAIR."
     return f"there is no column for {' or '.join(map(repr, fields))}. {listing} Choose with {options}.{instead}"
 
 

@@ -24,7 +24,7 @@ def left_out_lines(counts: Counts, ratings: RatingCounts | None) -> Iterator[str
     if counts["duplicates"]:
         yield labelled("duplicates", f"{counts['duplicates']:,}")
     if counts["merged"]:
-        yield labelled("merged", f"{counts['merged']:,} records, into the rows of their translations")
+        yield labelled("merged", f"{counts['merged']:,} records, into the rows of their translations, or as references")
     if counts["unrated"]:
         yield labelled("unrated", f"{counts['unrated']:,}, left out")
     if ratings:

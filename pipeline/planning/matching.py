@@ -98,7 +98,7 @@ def _require_reference(source: Source, survey: Survey[How], schema: pa.Schema, r
     systems = {name for names in _column(source, survey, "system") for name in names.unique().to_pylist() if name}
     instead = "take {ref} out of the prompt" if recipe.prompt else "use --input-format src"
     raise ConfigError(
-        "an MQM file has its references among the rated systems. Name one with --reference NAME, or "
+        "an MQM file has no column of references. If a rated system is one, give --reference NAME; or else "
         f"{instead}. Its systems are: {listing(sorted(systems), MOST_SYSTEMS) or 'none but this one'}."
     )
 

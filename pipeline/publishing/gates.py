@@ -9,7 +9,7 @@ from transforms.errors import listing
 from transforms.rows.statistics import Counts
 
 DEFAULT_REJECT_RATE, SPARED_REJECTS = 0.1, 10
-MOST_NAMED = 5
+MOST_NAMED, MOST_CAUSES = 5, 2
 
 
 def failures(manifest: Manifest, previous: Manifest | None, settings: Settings) -> list[str]:
@@ -19,10 +19,12 @@ def failures(manifest: Manifest, previous: Manifest | None, settings: Settings) 
     found = _of_ratings(manifest["ratings"], settings.max_reject_rate) if "ratings" in manifest else []
     rejecting = _over_reject_rate(manifest, settings.max_reject_rate)
     if not written:
-        cause = "" if rejecting else _main_cause(manifest["inputs"])
+        cause = "" if rejecting else _main_causes(manifest["inputs"])
+        if skipped := [one["name"] for one in manifest["skipped"]]:
+            cause += f", after skipping {listing(skipped)}"
         found.append(f"no valid row was found among the {counts['read']:,} read{cause}")
     elif written < settings.min_rows:
-        found.append(f"{written:,} rows were written, fewer than --min-rows {settings.min_rows}")
+        found.append(f"{written:,} rows are valid, fewer than --min-rows {settings.min_rows}")
     found += rejecting + _of_special_tokens(manifest)
     if written:
         found += _over_rate("truncated", "rows were", counts["truncated"], written, settings.max_truncated_rate)
@@ -92,11 +94,20 @@ def _over_reject_rate(manifest: Manifest, given: float | None) -> list[str]:
         return _too_many_rejects(counts["rejected"], counts["read"] - counts["unrated"], f"rows of {name}", given)
 
     inputs = manifest["inputs"]
-    found = [f"{told}{_main_cause([one])}" for one in inputs if (told := excess(one["name"], one["counts"]))]
+    # Systems that share a bad source or reference are told of together.
+    by_blame: dict[str, list[tuple[InputEntry, str]]] = {}
+    for one in inputs:
+        if told := excess(one["name"], one["counts"]):
+            by_blame.setdefault(max(blamed_files([one]), key=lambda file: file.rows).name, []).append((one, told))
+    found = []
+    for (first, told), *others in by_blame.values():
+        if others:
+            told += f", as were too many of {listing([one['name'] for one, _ in others], 1)}"
+        found.append(f"{told}{_main_causes([first])}")
     of_build = excess("the build", manifest["counts"]) if len(inputs) > 1 else None
     if not of_build:
         return _first_few(found, "rows")
-    return [*_first_few(found, "rows"), of_build] if found else [f"{of_build}{_main_cause(inputs)}"]
+    return [*_first_few(found, "rows"), of_build] if found else [f"{of_build}{_main_causes(inputs)}"]
 
 
 def _first_few(of_files: list[str], what: str) -> list[str]:
@@ -105,9 +116,11 @@ def _first_few(of_files: list[str], what: str) -> list[str]:
     return [*of_files[:MOST_NAMED], f"too many {what} of {len(of_files) - MOST_NAMED:,} more files were rejected"]
 
 
-def _main_cause(inputs: Sequence[InputEntry]) -> str:
-    blamed = [cause for file in blamed_files(inputs) for cause in file.causes]
-    if not blamed:
-        return ""
-    main = max(blamed, key=lambda cause: cause.rows)
-    return f", {main.rows:,} of them as {main.example['reason']}, first at {main.place}: {main.example['message']}"
+def _main_causes(inputs: Sequence[InputEntry]) -> str:
+    causes = sorted((cause for file in blamed_files(inputs) for cause in file.causes), key=lambda cause: -cause.rows)
+    told = [
+        f"{one.rows:,} as {one.example['reason']}, first at {one.place}: {one.example['message']}" for one in causes
+    ]
+    if len(told) > MOST_CAUSES:
+        told[MOST_CAUSES:] = [f"{sum(one.rows for one in causes[MOST_CAUSES:]):,} for other causes"]
+    return f" ({'; '.join(told)})" if told else ""

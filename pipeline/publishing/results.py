@@ -62,7 +62,8 @@ def gather_results(job: Job, parts: Iterable[Staged]) -> Results:
 def make_manifest(job: Job, results: Results, places: Mapping[str, Entry]) -> Manifest:
     inputs = _by_input(results.units)
     total, groups = statistics.combine(outcome["stats"] for _, outcome in inputs), groups_of(inputs)
-    warnings = warn_of_groups(groups)
+    has_labels = "score" in job.recipe.labels or bool(results.outline.ratings)
+    warnings = warn_of_groups(groups, total.get("scores") if has_labels else None)
     shared = overlap.count(results.files, places, job.workspace.is_remote)
     manifest = Manifest(
         **job.header,

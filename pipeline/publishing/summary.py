@@ -106,7 +106,9 @@ def passed(summary: Summary) -> Summary:
 
 def _first_rejects(manifest: Manifest) -> dict[str, BlamedCause]:
     firsts: dict[str, BlamedCause] = {}
-    for cause in (cause for file in blamed_files(manifest["inputs"]) for cause in file.causes):
+    causes = (cause for file in blamed_files(manifest["inputs"]) for cause in file.causes)
+    # One that names no column can be a sound record, rejected with the rest of its rating.
+    for cause in sorted(causes, key=lambda cause: cause.example["column"] is None):
         firsts.setdefault(cause.example["reason"], cause)
     return firsts
 

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from pipeline.planning.job import Job
 from pipeline.planning.units import Batch
 from pipeline.ratings.marks import unmark
+from pipeline.ratings.mqm import WITH_ITS_RATING
 from pipeline.ratings.records import OMISSION
 from pipeline.sources.labels import LabelKind, Labelling
 from pipeline.workers.findings import PLACE
@@ -20,6 +21,8 @@ from transforms.rows.records import Fault
 from transforms.rows.rejects import originals_of
 from transforms.rows.spans import SPANS, parse_spans
 from transforms.rows.validate import UNREADABLE_SPANS, bad_values
+
+NO_REFERENCE = "ref is missing: the system that --reference names has no usable text for this segment and source"
 
 
 def apply_labels(job: Job, batch: Batch, found: pa.RecordBatch) -> Batch:
@@ -43,6 +46,8 @@ def apply_labels(job: Job, batch: Batch, found: pa.RecordBatch) -> Batch:
         added = _rated(labels, plain(columns[labelling.fields["hyp"]]))
         if labelling.kind is LabelKind.JOINED and "spans" in labelling.fields:
             added["spans"] = _or_own(added["spans"], columns[labelling.fields["spans"]], job.recipe, faults)
+        if "ref" in labelling.added and "ref" in job.recipe.required and added["ref"].null_count:
+            faults.append(Fault("missing_text", "ref", NO_REFERENCE, np.flatnonzero(numpy_of(added["ref"].is_null()))))
     arrays = [*(columns[place] for place in labelling.kept), *(added[name] for name in labelling.added)]
     labelled = pa.RecordBatch.from_arrays(arrays, labelling.schema.names)
     records = replace(batch.records, batch=labelled, originals=originals_of(batch.records), faults=tuple(faults))
@@ -105,7 +110,8 @@ def _rating_faults(messages: pa.DictionaryArray) -> list[Fault]:
     faults = []
     for code in np.flatnonzero(np.bincount(codes[present])).tolist():
         if message := messages.dictionary[code].as_py():
-            faults.append(Fault("bad_rating", None, message, np.flatnonzero(present & (codes == code))))
+            column = None if message == WITH_ITS_RATING else message.split()[0]
+            faults.append(Fault("bad_rating", column, message, np.flatnonzero(present & (codes == code))))
     return faults
 
 

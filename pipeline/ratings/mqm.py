@@ -11,6 +11,7 @@ from pipeline.planning.job import Job
 from pipeline.ratings.frames import Names
 from pipeline.ratings.grouping import Groups, group, look_up
 from pipeline.ratings.labels import NONE, Edits, Rated, Ratings, Spans
+from pipeline.ratings.repeats import find_repeats
 from pipeline.ratings.scans import MqmMarks, MqmRecords, Places
 from pipeline.ratings.tally import count, systems_of
 from pipeline.ratings.weights import Weighed
@@ -97,7 +98,7 @@ def _count_ratings(
 
 
 def _faults(records: MqmRecords, weights: np.ndarray, ratings: Groups) -> Names:
-    """For each record that has no fault of its own, why it is a `bad_rating`, if it is."""
+    """For each record that has no fault of its own, why it is a `bad_rating`, if it is. That starts with the field."""
     messages, codes = ["", WITH_ITS_RATING], np.zeros(len(records), np.int32)
     unweighed = np.isnan(weights)
     codes[unweighed] = len(messages) + records.severity.codes[unweighed].astype(np.int32)
@@ -140,6 +141,11 @@ def _require_agreement(files: MqmFiles, translations: Groups, ratings: Groups) -
         raise ConfigError(
             f"{files.name_of(rows[0])} and {files.name_of(rows[1])} both hold the rating by "
             f"{records.rater.at(rows[0])} of {files.describe(rows[0])}, whose errors would count twice. Leave one out."
+        )
+    if repeats := find_repeats(records, files.marks, ratings):
+        raise ConfigError(
+            f"{files.name_of(repeats.record)} is repeated in {files.name_of(repeats.twin)}, and {repeats.ratings:,} "
+            "ratings have all their records more than once, so their errors would count twice. Remove the repeats."
         )
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from pipeline import build
 from tests.publishing.pages import text_of
-from tests.ratings.material import write_lines, write_tsv
+from tests.ratings.material import error, write_lines, write_tsv
 from tests.support import read_rejects, triples, write_parquet
 from transforms import GateError
 from transforms.rows.excerpts import abridged, around_damage
@@ -42,9 +42,8 @@ def test_each_file_has_its_own_reasons_and_examples(tmp_path, monkeypatch, packe
     write_tsv("in/b.tsv", blanked(triples(100, 2), src=[0], ref=range(24, 84)))
     of_file, of_build = failed_gates("in")
     assert of_file.startswith("61 of 100 rows of in/b.tsv were rejected")
-    assert of_file.endswith(
-        "60 of them as blank_text, first at in/b.tsv, line 26 (record 24): ref is empty or whitespace"
-    )
+    assert "(60 as blank_text, first at in/b.tsv, line 26 (record 24): ref is empty or whitespace; " in of_file
+    assert of_file.endswith("; 1 as blank_text, first at in/b.tsv, line 2 (record 0): src is empty or whitespace)")
     assert of_build == "64 of 200 rows of the build were rejected (32%), over --max-reject-rate 0.1"
     of_b, of_a = text_of(tmp_path / "out/.tercet/failed", "rejects").split(" in/a.tsv blank_text ")
     assert "in/b.tsv blank_text in 1 row: src is empty or whitespace in/b.tsv, line 2 (record 0)" in of_b
@@ -68,7 +67,29 @@ def test_aligned_text_blames_the_file_that_holds_the_value(tmp_path, tercet):
     assert all(place in told and place in listed for place in places) and "hyp.txt, line" not in told + listed
     assert tercet("inspect", "out", "--origin", "hyp.txt:9").out.startswith(f"{places[1]} was rejected as bad_score")
     (gate,) = failed_gates(mode="train", max_reject_rate=0, **files)
-    assert gate.endswith(f"first at {places[0]}: src is empty or whitespace")
+    assert f"first at {places[0]}: src is empty" in gate and gate.endswith("'n/a'; 1 for other causes)")
+
+
+def test_systems_that_share_a_bad_source_fail_the_gate_together():
+    for name in "abcdefg":
+        write_lines(f"systems/{name}.txt", ["x", "y"])
+    files = {"hyp": "systems/*.txt", "src": str(write_lines("src.txt", ["a", ""])), "input_format": "src"}
+    of_files, _ = failed_gates(max_reject_rate=0, **files)
+    assert "too many of systems/b.txt and 5 more (1 as blank_text, first at src.txt, line 2" in of_files
+
+
+def test_a_gate_on_no_rows_names_the_skipped_files(tmp_path):
+    (tmp_path / "a.parquet").write_bytes(b"PAR1")
+    assert failed_gates("a.parquet", skip_bad_files=True)[0].endswith("0 read, after skipping a.parquet")
+
+
+def test_in_an_mqm_file_the_record_at_fault_is_shown_before_those_that_go_with_it(tmp_path):
+    records = [error(system, 0, "r", "Das Boot") for system in ("human", "a")] + [error("a", 1, "r", "Ein Haus")]
+    records += [error("b", 0, "r", "<v>Der</v> Boot", "Style", severity) for severity in ("Minor", "Majr")]
+    summary = build(write_tsv("mqm.tsv", records), "out", reference="human")
+    assert summary["first_places"]["bad_rating"] == "mqm.tsv, line 6 (record 4)"
+    told = text_of(tmp_path / "out", "rejects")
+    assert "severity 'majr' has no weight" in told and "--reference names has no usable text for this segment" in told
 
 
 def test_with_candidates_and_references_the_line_is_that_of_the_blamed_file(tmp_path):

@@ -9,9 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline import build
-from pipeline.publishing.report.histograms import length_histogram, score_chart
+from pipeline.publishing.report.histograms import length_histogram, score_histogram
 from tests.publishing.pages import text_of
 from tests.support import triples, write_parquet
+from transforms.rows.outliers import distribution_of
 from transforms.rows.statistics import _score_bins
 
 GENERATOR = random.Random(0)
@@ -24,8 +25,12 @@ SCORES = {
 }
 
 
-def chart_of(scores):
-    return score_chart(_score_bins(np.array(scores, float)), {"least": min(scores), "most": max(scores)})
+def distribution(scores):
+    return distribution_of(_score_bins(np.array(scores, float)))
+
+
+def bars_of(scores):
+    return score_histogram(distribution(scores), {"least": min(scores), "most": max(scores)})
 
 
 @pytest.mark.parametrize("name", SCORES)
@@ -33,22 +38,21 @@ def chart_of(scores):
 def test_outliers_get_bars_of_their_own_and_leave_the_others_alone(name, outliers):
     if name == "a few":
         outliers = outliers[:1]
-    clean, dirty = chart_of(SCORES[name]), chart_of(SCORES[name] + outliers)
-    assert (clean.outliers, dirty.outliers) == (0, len(outliers))
-    assert [bar for bar in dirty.bars if not bar.is_outlying] == clean.bars
+    clean, dirty = bars_of(SCORES[name]), bars_of(SCORES[name] + outliers)
+    assert sum(bar.rows for bar in dirty if bar.is_outlying) == len(outliers)
+    assert [bar for bar in dirty if not bar.is_outlying] == clean
 
 
 @given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1))
 def test_any_scores_fit_a_few_bars(scores):
-    chart = chart_of(scores)
-    assert len(chart.bars) <= 68 and sum(bar.rows for bar in chart.bars) == len(scores)
-    assert min(scores) <= chart.median <= max(scores)
+    bars = bars_of(scores)
+    assert len(bars) <= 68 and sum(bar.rows for bar in bars) == len(scores)
 
 
 @given(st.lists(st.floats(1e-9, 1e6), min_size=1), st.sampled_from([1, -1]))
 def test_the_median_is_within_two_percent(sizes, sign):
     scores = [sign * size for size in sizes]
-    assert chart_of(scores).median == pytest.approx(statistics.median(scores), rel=0.02)
+    assert distribution(scores).median == pytest.approx(statistics.median(scores), rel=0.02)
 
 
 @given(st.dictionaries(st.integers(0, 5000), st.integers(1, 99)))

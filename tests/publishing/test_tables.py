@@ -146,7 +146,9 @@ def test_a_table_that_is_cut_keeps_and_marks_the_worst(tmp_path, column, section
     rows += rows_of("long", 2, lambda _: {"hyp": "lang " * 600})
     rows += rows_of("wild", 1, lambda _: {"score": -999})
     build(write_parquet(tmp_path / "in.parquet", rows), tmp_path / "out", mode="train")
-    table = {name.split()[-1]: cells for name, cells in table_of(tmp_path / "out", section).items()}
+    table = {
+        name.removeprefix("en-de ").split()[0]: cells for name, cells in table_of(tmp_path / "out", section).items()
+    }
     assert len(table) == 40 and "14 more are in manifest.json" in text_of(tmp_path / "out", section)
     assert set(list(table)[:4]) == {"low", "empty", "long", "wild"}
     worst = {"low": "Mean score", "empty": "Empty", "long": "Truncated", "wild": "Range", "large0": "Unknown ids"}

@@ -118,7 +118,15 @@ def test_a_bad_system_or_one_wild_score_is_no_other_scale(tmp_path, usual):
     rows = scored_rows(usual, f"{usual}, bad", is_one_system)
     assert not warnings_of(tmp_path, rows, mode="train")
     rows[0]["score"] = -999.0
-    assert not warnings_of(tmp_path, rows, mode="train")
+    assert warnings_of(tmp_path, rows, mode="train") == [
+        "1 score lies far from the rest, out to -999. Look at en-de system0 in in.parquet."
+    ]
+
+
+def test_scores_that_are_all_the_same_unless_they_are_only_carried_along(tmp_path):
+    rows = triples(100) + [row | {"lp": "de-fr", "score": 0.0} for row in triples(100)]
+    assert warnings_of(tmp_path, rows, mode="train") == ["all 100 scores of de-fr in in.parquet are 0."]
+    assert not warnings_of(tmp_path, rows)
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -170,6 +178,22 @@ def test_a_slip_is_blamed_on_its_file_and_found_near_its_line(text, change, advi
     file = "systems/hyp.txt" if text == "hyp" else f"{text}.txt"
     assert warning.startswith(f"{file} looks misaligned") and warning.endswith(f"{file} may {advice}.")
     assert abs(start_of(warning) - 499) <= 5
+
+
+@pytest.mark.parametrize(("text", "has_references"), [("hyp", True), ("src", True), ("ref", True), ("src", False)])
+def test_a_file_in_another_order_is_the_one_that_is_named(text, has_references):
+    files = write_aligned(("hyp", "other", "third")) | ({} if has_references else {"ref": None, "input_format": "src"})
+    file = "systems/hyp.txt" if text == "hyp" else f"{text}.txt"
+    write_lines(file, [row[text] for row in triples(998, seed=1, systems=1)])
+    (warning,) = build(out="out", **files)["warnings"]
+    assert warning.startswith(f"{file} looks misaligned")
+
+
+def test_references_that_are_the_sources():
+    files = write_aligned(("hyp", "other"))
+    write_lines("ref.txt", [row["src"] for row in triples(998, systems=1)])
+    told = "the references in ref.txt are mostly a copy of the source: 1,996 of 1,996 rows."
+    assert build(out="out", **files)["warnings"] == [told]
 
 
 def test_with_two_texts_either_may_have_slipped_unless_most_systems_have():

@@ -235,3 +235,24 @@ def test_the_command_the_report_and_inspect_account_for_them(tercet):
 def test_read_shards_does_not_pass_marks_on_as_text():
     with pytest.raises(ConfigError, match="BuildDataset"):
         ReadShards(write_tsv("mqm.tsv", RECORDS))
+
+
+@pytest.mark.parametrize("repeated", [slice(None), slice(20, 60), slice(1, None, 2)])
+@pytest.mark.parametrize("times", [1, 2])
+def test_a_file_that_repeats_its_ratings_stops_the_build(repeated, times):
+    records = [
+        error(system, segment, "r", "<v>Das</v> Boot", "Style", "Major") for segment in range(40) for system in "ab"
+    ]
+    with pytest.raises(ConfigError, match=r"record \d+ is repeated in mqm.tsv, record \d+, and [48]0 ratings"):
+        build(write_tsv("mqm.tsv", records + records[repeated] * times), "out", input_format="src")
+
+
+def test_ratings_may_repeat_a_record_here_and_there_or_an_error_in_two_places():
+    def errors(segment):
+        targets = ["<v>Das</v> Boot", "<v>Das</v> Boot" if segment % 5 else "Das <v>Boot</v>"]
+        return [error("a", segment, "r", target, "Style", "Major") for target in targets]
+
+    build(
+        write_tsv("mqm.tsv", [record for segment in range(40) for record in errors(segment)]), "out", input_format="src"
+    )
+    assert read_split("out")["score"].to_pylist() == [-10] * 40

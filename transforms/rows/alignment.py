@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from transforms.arrays.ragged import arrow_of, numpy_of, offsets_of
 from transforms.fields import HYP_INDEX, REF_INDEX
-from transforms.native.kernels.sums import OFFSET, SLIP_WIDTH
+from transforms.native.kernels.sums import OFFSET, REF_MOMENTS, SLIP_WIDTH, SRC_MOMENTS, Moments
 from transforms.rows.columns import flat_column
 from transforms.rows.groups import Groups, Sums, group_kernels
 from transforms.rows.validate import Checked
@@ -20,6 +20,7 @@ LOG_LENGTHS = np.round(np.log2(np.arange(1 << 14) + 8) * LOG_SCALE).astype(np.in
 MIN_ROWS, MIN_SPREAD = 50, LOG_SCALE // 4
 # Of WMT22, WMT23 and MLQE-PE's systems, the aligned ones reach 0.73 or more, and the two that are not 0.50 or less.
 ALIGNED_CORRELATION = 0.62
+MOMENTS = {"src": SRC_MOMENTS, "ref": REF_MOMENTS}
 COMPARISONS = (("hyp", "src"), ("hyp", "ref"), ("ref", "src"))  # The last only tells which of the three has slipped.
 
 
@@ -44,13 +45,13 @@ def log_lengths(checked: Checked, records: np.ndarray) -> dict[str, np.ndarray]:
     return lengths
 
 
-def length_correlation(sums: Sums) -> float | None:
-    """None where the sources are too few, or too even in length, to tell."""
-    n = sums.compared
-    spread_x, spread_y = n * sums.xx - sums.x**2, n * sums.yy - sums.y**2
+def length_correlation(sums: Sums, other: str) -> float | None:
+    """That of translations with this other text. None where those are too few, or too even in length, to tell."""
+    n, x, y, xx, yy, xy = sums[MOMENTS[other] :][: len(Moments._fields)]
+    spread_x, spread_y = n * xx - x**2, n * yy - y**2
     if n < MIN_ROWS or spread_y < (n * MIN_SPREAD) ** 2:
         return None
-    return (n * sums.xy - sums.x * sums.y) / (spread_x * spread_y) ** 0.5 if spread_x > 0 else 0.0
+    return (n * xy - x * y) / (spread_x * spread_y) ** 0.5 if spread_x > 0 else 0.0
 
 
 def series_of(groups: Groups, valid: pa.RecordBatch) -> np.ndarray:

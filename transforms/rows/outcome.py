@@ -10,16 +10,18 @@ from transforms.arrays.ragged import numpy_of
 from transforms.arrays.texts import PLAIN_TYPES
 from transforms.encoders.base import Encoder
 from transforms.fields import REF_INDEX, TEXTS
-from transforms.native.kernels.sums import REF_COPIES, SRC_COPIES
+from transforms.native.kernels.sums import REF_COPIES, SRC_COPIES, UNTRANSLATED
 from transforms.recipe import Recipe
 from transforms.rows import statistics
-from transforms.rows.alignment import Stretch, log_lengths, series_of, slipped_stretches
+from transforms.rows.alignment import MOMENTS, Stretch, log_lengths, series_of, slipped_stretches
 from transforms.rows.causes import Cause, add_causes, causes_of
 from transforms.rows.columns import flat_column
 from transforms.rows.groups import Groups, group_kernels, group_rows, merged, new_table
 from transforms.rows.prepared import Prepared
 from transforms.rows.statistics import Stats
 from transforms.rows.validate import Checked, check_texts
+
+COPIES = {("hyp", "src"): SRC_COPIES, ("hyp", "ref"): REF_COPIES, ("ref", "src"): UNTRANSLATED}
 
 
 class Position(TypedDict):
@@ -151,14 +153,16 @@ def _measure_rows(
 
 
 def _compare_texts(groups: Groups, texts: _Texts, lengths: Mapping[str, np.ndarray], table: np.ndarray) -> None:
-    kernels, checked, count = group_kernels(), texts.checked, len(texts.records)
-    sources = lengths.get("src", lengths.get("ref", np.zeros(count, np.int32)))  # A prompt may have neither.
-    kernels.add_lengths(groups.of_row, count, lengths["hyp"], sources, table)
-    hyps = checked.texts["hyp"]
-    for name, column in (("src", SRC_COPIES), ("ref", REF_COPIES)):
-        if name in lengths:
-            both = hyps.values, hyps.offsets, checked.texts[name].values, checked.texts[name].offsets
-            kernels.add_copies(groups.of_row, count, texts.records, *both, lengths[name], column, table)
+    kernels, rows = group_kernels(), (groups.of_row, len(texts.records))
+    kernels.add_empty(*rows, lengths["hyp"], table)
+    for other, column in MOMENTS.items():
+        if other in lengths:
+            kernels.add_moments(*rows, lengths["hyp"], lengths[other], column, table)
+    for (text, other), column in COPIES.items():
+        if text in lengths and other in lengths:
+            left, right = texts.checked.texts[text], texts.checked.texts[other]
+            both = left.values, left.offsets, right.values, right.offsets
+            kernels.add_copies(*rows, texts.records, *both, lengths[other], column, table)
 
 
 def _slip(stretch: Stretch, pair: str, system: str, valid: pa.RecordBatch, texts: _Texts) -> Slip:

@@ -3,7 +3,6 @@
 import functools
 import heapq
 import marshal
-import math
 import shlex
 import sys
 from collections.abc import Sequence
@@ -16,9 +15,10 @@ from pipeline.format.manifest import InputEntry, Manifest
 from pipeline.format.workspace import FAILED, REPORT
 from pipeline.publishing.blame import blamed_files
 from pipeline.publishing.report.changes import changes
-from pipeline.publishing.report.histograms import length_histogram, score_chart
+from pipeline.publishing.report.histograms import length_histogram, score_histogram
 from pipeline.publishing.report.tables import MOST_ROWS, SHARES, pair_table, rater_table, system_table
 from transforms.cache import cached, digest
+from transforms.rows.outliers import distribution_of
 from transforms.rows.scales import score_text
 from transforms.rows.statistics import LEFT_OUT
 
@@ -33,8 +33,7 @@ def render_report(
     stats, inputs = manifest["stats"], manifest["inputs"]
     if len(inputs) > MOST_ROWS:
         inputs = heapq.nlargest(MOST_ROWS, inputs, key=_interest)
-    scores = score_chart(stats["scores"], stats["score"]) if "score" in stats else None
-    usual_scores = scores.usual if scores else (-math.inf, math.inf)
+    scores = distribution_of(stats["scores"]) if "score" in stats else None
     inspect = ["tercet", "inspect", out, "--rejects"]
     return _template().render(
         manifest,
@@ -48,11 +47,12 @@ def render_report(
         shown_inputs=inputs,
         left_out=[name for name, number in manifest["counts"].items() if number and name in LEFT_OUT],
         blamed_files=sorted(blamed_files(manifest["inputs"]), key=lambda file: -file.rows),
-        pair_table=pair_table(stats, usual_scores),
-        system_table=system_table(stats, usual_scores),
+        pair_table=pair_table(stats, scores),
+        system_table=system_table(stats, scores),
         rater_table=rater_table(manifest["ratings"].get("raters", []) if "ratings" in manifest else []),
         length_histogram=length_histogram(stats.get("lengths", {}), manifest["recipe"]["max_len"]),
-        score_chart=scores,
+        distribution=scores,
+        score_histogram=score_histogram(scores, stats["score"]) if scores else [],
         changes=changes(previous, manifest) if previous else None,
     )
 

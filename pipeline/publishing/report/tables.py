@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from pipeline.format.manifest import DatasetStats, RaterEntry
+from transforms.rows.outliers import Distribution
 from transforms.rows.scales import ScoreSummary
 
 MOST_ROWS = 40  # In any table or list, so that the page's size has a bound.
@@ -57,16 +58,16 @@ class Table:
     typical: Typical | None  # If it has scores.
 
 
-def pair_table(stats: DatasetStats, usual_scores: tuple[float, float]) -> Table | None:
+def pair_table(stats: DatasetStats, scores: Distribution | None) -> Table | None:
     pairs = stats.get("pairs", {})
     lines = (Line(pair, None, entry["written"], entry) for pair, entry in pairs.items())
-    return _table(lines, usual_scores) if any(pairs) else None
+    return _table(lines, scores) if any(pairs) else None
 
 
-def system_table(stats: DatasetStats, usual_scores: tuple[float, float]) -> Table | None:
+def system_table(stats: DatasetStats, scores: Distribution | None) -> Table | None:
     pairs = stats.get("systems", {})
     lines = (Line(pair, name, one["written"], one) for pair, systems in pairs.items() for name, one in systems.items())
-    return _table(lines, usual_scores) if pairs else None
+    return _table(lines, scores) if pairs else None
 
 
 def rater_table(raters: Sequence[RaterEntry]) -> Table | None:
@@ -75,10 +76,10 @@ def rater_table(raters: Sequence[RaterEntry]) -> Table | None:
     return _table(lines, None) if raters else None
 
 
-def _table(unjudged: Iterable[Line], usual_scores: tuple[float, float] | None) -> Table:
+def _table(unjudged: Iterable[Line], scores: Distribution | None) -> Table:
     lines = list(unjudged)
     typical = _typical([line.score for line in lines if line.score])
-    lines = [replace(line, distances=_distances(line, typical, usual_scores)) for line in lines]
+    lines = [replace(line, distances=_distances(line, typical, scores)) for line in lines]
     worst = _worst_in_each_column(lines) if len(lines) > MOST_ROWS else {}
 
     def with_marks(line: Line) -> Line:
@@ -118,12 +119,12 @@ def _typical(scores: Sequence[ScoreSummary]) -> Typical | None:
     )
 
 
-def _distances(line: Line, typical: Typical | None, usual_scores: tuple[float, float] | None) -> dict[str, float]:
+def _distances(line: Line, typical: Typical | None, scores: Distribution | None) -> dict[str, float]:
     figures, score = line.figures, line.score
     found = {
         name: figures[name] / figures[whole] / limit for name, (whole, limit) in SHARES.items() if figures.get(name)
     }
-    if score and usual_scores and (score["least"] < usual_scores[0] or score["most"] > usual_scores[1]):
+    if score and scores and not scores.holds(score["least"], score["most"]):
         found["range"] = 1
     if score and typical and typical.spread:
         weight = min(1, math.sqrt(score["rows"] / ENOUGH_SCORES))

@@ -4,15 +4,17 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import median
+from typing import NamedTuple
 
 from pipeline.format.places import Place, place_in, reference_role
-from pipeline.publishing.groups import Group, by, group_name
-from pipeline.publishing.warnings.suspicion import Suspicion
+from pipeline.publishing.groups import Group, group_name
+from pipeline.publishing.warnings.suspicion import Suspicion, file_of
 from transforms.errors import listing
-from transforms.rows.alignment import ALIGNED_CORRELATION, COMPARISONS, length_correlation
+from transforms.rows.alignment import ALIGNED_CORRELATION, COMPARISONS, MOMENTS, length_correlation
 from transforms.rows.outcome import Position, Slip
 
 NOUNS = {"hyp": "translations", "src": "sources", "ref": "references"}
+CLEARLY_ALIGNED = 0.8
 SAME_PLACE = 20  # The lines by which the search may misplace a slip.
 
 
@@ -22,15 +24,38 @@ def misaligned(groups: Sequence[Group]) -> Iterator[Suspicion]:
 
 
 def _uncorrelated(groups: Sequence[Group]) -> Iterator[Suspicion]:
-    correlations = {group: length_correlation(group.sums) for group in groups}
-    low = [group for group, found in correlations.items() if found is not None and found < ALIGNED_CORRELATION]
-    for name, own in by(low, lambda group: group.input["name"]).items():
-        figures = listing([f"{group.name or 'all rows'}: {correlations[group]:.2f}" for group in own])
+    misfits = [misfit for group in groups if (misfit := _misfit(group))]
+    sharing = Counter((file_of(group, other), group.lp) for group in groups for other in MOMENTS) if misfits else {}
+    failing = Counter((file_of(one.group, one.other), one.group.lp) for one in misfits)
+    faults: dict[tuple[str, str, str], list[_Misfit]] = {}
+    for one in misfits:
+        shared = file_of(one.group, one.other), one.group.lp
+        is_most = failing[shared] > 1 and 2 * failing[shared] > sharing[shared]
+        culprit = one.other if one.fits_third or is_most else "hyp"
+        faults.setdefault((file_of(one.group, culprit), culprit, one.other), []).append(one)
+    for (file, culprit, other), own in faults.items():
+        figures = listing([f"{one.group.name or 'all rows'}: {one.correlation:.2f}" for one in own])
+        or_else = ", or holds output that is no translation" if culprit == "hyp" else ""
         yield Suspicion(
-            own,
-            f"{name} looks misaligned. The lengths of translations and their sources usually correlate at 0.8 "
-            f"or more, but not here ({figures}).",
+            [one.group for one in own],
+            f"{file} looks misaligned{or_else}. The lengths of translations and their {NOUNS[other]} usually "
+            f"correlate at 0.8 or more, but not here ({figures}).",
         )
+
+
+class _Misfit(NamedTuple):
+    group: Group
+    other: str  # The text that its translations do not fit.
+    correlation: float
+    fits_third: bool
+
+
+def _misfit(group: Group) -> _Misfit | None:
+    known = {other: found for other in MOMENTS if (found := length_correlation(group.sums, other)) is not None}
+    for other, correlation in known.items():
+        if correlation < ALIGNED_CORRELATION:
+            return _Misfit(group, other, correlation, fits_third=max(known.values()) >= CLEARLY_ALIGNED)
+    return None
 
 
 def _slipping(groups: Sequence[Group]) -> Iterator[Suspicion]:

@@ -46,20 +46,26 @@ def add_scores(groups: Int64s, count: int, scores: Float64s, table: Float64s) ->
 
 
 @kernel
-def add_lengths(groups: Int64s, count: int, xs: Int32s, ys: Int32s, table: Float64s) -> int:
-    """These are the log lengths of translations and of their sources, and 0 for an empty text."""
+def add_empty(groups: Int64s, count: int, lengths: Int32s, table: Float64s) -> int:
     for row in range(count):
-        at, x, y = groups[row] * s.WIDTH, xs[row], ys[row]
-        table[at + s.SEEN] += 1
-        if not x:
-            table[at + s.EMPTY] += 1
-        elif y:
-            table[at + s.COMPARED] += 1
-            table[at + s.X] += x
-            table[at + s.Y] += y
-            table[at + s.XX] += x * x
-            table[at + s.YY] += y * y
-            table[at + s.XY] += x * y
+        table[groups[row] * s.WIDTH + s.SEEN] += 1
+        if not lengths[row]:
+            table[groups[row] * s.WIDTH + s.EMPTY] += 1
+    return 0
+
+
+@kernel
+def add_moments(groups: Int64s, count: int, xs: Int32s, ys: Int32s, column: int, table: Float64s) -> int:
+    """Add to the `Moments` that start at this column. A log length of 0 stands for an empty text."""
+    for row in range(count):
+        at, x, y = groups[row] * s.WIDTH + column, xs[row], ys[row]
+        if x and y:
+            table[at] += 1
+            table[at + 1] += x
+            table[at + 2] += y
+            table[at + 3] += x * x
+            table[at + 4] += y * y
+            table[at + 5] += x * y
     return 0
 
 
@@ -77,23 +83,23 @@ def add_copies(
     groups: Int64s,
     count: int,
     records: Int64s,
-    hyps: Bytes,
-    hyp_offsets: Int64s,
+    texts: Bytes,
+    text_offsets: Int64s,
     others: Bytes,
     other_offsets: Int64s,
     other_lengths: Int32s,
     column: int,
     table: Float64s,
 ) -> int:
-    """Count the translations that equal another text. `records` has each row's place in the offsets."""
+    """Count the rows whose two texts are equal. `records` has each row's place in the offsets."""
     for row in range(count):
         record = records[row]
-        hyp_start, hyp_end = hyp_offsets[record], hyp_offsets[record + 1]
+        start, end = text_offsets[record], text_offsets[record + 1]
         other_start, other_end = other_offsets[record], other_offsets[record + 1]
-        if other_lengths[row] and abs((hyp_end - hyp_start) - (other_end - other_start)) <= MOST_PADDING:
-            hyp_start, size = _trimmed(hyps, hyp_start, hyp_end)
+        if other_lengths[row] and abs((end - start) - (other_end - other_start)) <= MOST_PADDING:
+            start, size = _trimmed(texts, start, end)
             other_start, other_size = _trimmed(others, other_start, other_end)
-            if size == other_size and equal(hyps, hyp_start, others, other_start, size):
+            if size == other_size and equal(texts, start, others, other_start, size):
                 table[groups[row] * s.WIDTH + column] += 1
     return 0
 

@@ -14,13 +14,20 @@ class Sums(NamedTuple):
     empty: float = 0
     src_copies: float = 0
     ref_copies: float = 0
-    # Of the log lengths of the translations (x) and their sources (y), where neither is empty.
-    compared: float = 0
-    x: float = 0
-    y: float = 0
-    xx: float = 0
-    yy: float = 0
-    xy: float = 0
+    untranslated: float = 0  # References that equal their sources.
+    # The `Moments` of translations with their sources, and with their references.
+    src_n: float = 0
+    src_x: float = 0
+    src_y: float = 0
+    src_xx: float = 0
+    src_yy: float = 0
+    src_xy: float = 0
+    ref_n: float = 0
+    ref_x: float = 0
+    ref_y: float = 0
+    ref_xx: float = 0
+    ref_yy: float = 0
+    ref_xy: float = 0
     # Of the scores.
     scored: float = 0
     positive: float = 0
@@ -32,9 +39,21 @@ class Sums(NamedTuple):
     most: float = -math.inf
 
 
+class Moments(NamedTuple):
+    """Of the log lengths of two texts, where neither is empty."""
+
+    n: float
+    x: float
+    y: float
+    xx: float
+    yy: float
+    xy: float
+
+
 WIDTH = len(Sums._fields)
-ROWS, TRUNCATED, TOKENS, UNKNOWN, SEEN, EMPTY, SRC_COPIES, REF_COPIES, COMPARED, X, Y, XX, YY, XY = range(14)
-SCORED, POSITIVE, NEGATIVE, LOG_SIZES, TOTAL, SQUARES, LEAST, MOST = range(14, WIDTH)
+ROWS, TRUNCATED, TOKENS, UNKNOWN, SEEN, EMPTY, SRC_COPIES, REF_COPIES, UNTRANSLATED = range(9)
+SRC_MOMENTS, REF_MOMENTS = Sums._fields.index("src_n"), Sums._fields.index("ref_n")
+SCORED, POSITIVE, NEGATIVE, LOG_SIZES, TOTAL, SQUARES, LEAST, MOST = range(Sums._fields.index("scored"), WIDTH)
 
 # What `find_slips` writes for each group.
 OFFSET, FIRST, LAST, SLIP_WIDTH = range(4)
