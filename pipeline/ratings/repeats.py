@@ -21,12 +21,17 @@ class Repeats(NamedTuple):
 
 
 def find_repeats(records: MqmRecords, marks: MqmMarks, ratings: Groups) -> Repeats | None:
-    is_repeated = ratings.sums() > 1
-    rows = np.flatnonzero(is_repeated[ratings.of_row])
+    # Few ratings have a second record like their first, and only those are grouped.
+    is_like_first = np.ones(len(records), bool)
+    for codes in (records.category.codes, records.severity.codes):
+        is_like_first &= codes == codes[ratings.first_rows][ratings.of_row]
+    is_like_first[ratings.first_rows] = False
+    is_repeated = ratings.any(is_like_first)
     if np.count_nonzero(is_repeated) < FEW:
         return None
+    rows = np.flatnonzero(is_repeated[ratings.of_row])
     counts = records.span_count[rows]
-    first_marks = (np.cumsum(records.span_count) - records.span_count)[rows]
+    first_marks = np.cumsum(records.span_count, dtype=np.int32)[rows] - counts
     edges = (np.append(edge, -1)[np.where(counts > 0, first_marks, -1)] for edge in (marks.start, marks.end))
     twins = group(ratings.of_row[rows], records.category.codes[rows], records.severity.codes[rows], *edges)
     is_repeated[ratings.of_row[rows[twins.first_rows[twins.sums() == 1]]]] = False
