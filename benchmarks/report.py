@@ -14,7 +14,7 @@ _TIMED_BUILD = """
 import atexit, json, time
 from pipeline.cli import entry
 from pipeline.publishing import commit
-from pipeline.workers import build_shards
+from transforms.rows import outcome
 
 spent = {}
 
@@ -27,7 +27,7 @@ def wrap(module, name):
         return result
     setattr(module, name, timed)
 
-wrap(build_shards, "measure"), wrap(commit, "make_manifest"), wrap(commit, "render_report")
+wrap(outcome, "_measure_rows"), wrap(commit, "make_manifest"), wrap(commit, "render_report")
 atexit.register(lambda: print(json.dumps({"all": time.process_time()} | {name: sum(spent[name]) for name in spent})))
 entry.run()
 """
@@ -43,9 +43,7 @@ def run(bench: Bench) -> Iterator[Row]:
     def median(*names: str) -> Timing:
         return Timing(statistics.median(sum(one[name] for name in names) for one in runs[1:]))
 
-    whole = "the whole build", median("all")
-    yield Row(
-        f"{bench.large}: warnings, manifest and page", median("make_manifest", "render_report"), *whole, at_most=0.05
-    )
-    what = f"{bench.large}: the same with all that is counted as rows pass, for gates and summary too"
-    yield Row(what, median("measure", "make_manifest", "render_report"), *whole)
+    page = ("make_manifest", "render_report")
+    parts = {"warnings, manifest and page": page, "the same with measuring the rows": (*page, "_measure_rows")}
+    for what, names in parts.items():
+        yield Row(f"{bench.large}: {what}", median(*names), "the whole build", median("all"), at_most=0.05)
