@@ -10,6 +10,7 @@ from transforms.rows.outcome import Outcome, Slip
 from transforms.rows.scales import summarize_scores
 from transforms.rows.statistics import Stats
 
+Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
 
@@ -47,10 +48,10 @@ def groups_of(inputs: Iterable[tuple[InputDescription, Outcome]]) -> list[Group]
     return found
 
 
-def by(groups: Iterable[Group], key: Callable[[Group], Key]) -> dict[Key, list[Group]]:
-    found: dict[Key, list[Group]] = {}
-    for group in groups:
-        found.setdefault(key(group), []).append(group)
+def by(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    found: dict[Key, list[Item]] = {}
+    for item in items:
+        found.setdefault(key(item), []).append(item)
     return found
 
 

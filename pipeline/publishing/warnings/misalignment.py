@@ -7,7 +7,7 @@ from statistics import median
 from typing import NamedTuple
 
 from pipeline.format.places import Place, place_in, reference_role
-from pipeline.publishing.groups import Group, group_name
+from pipeline.publishing.groups import Group, by, group_name
 from pipeline.publishing.warnings.suspicion import Suspicion, file_of
 from transforms.errors import listing
 from transforms.rows.alignment import ALIGNED_CORRELATION, COMPARISONS, MOMENTS, length_correlation
@@ -27,13 +27,14 @@ def _uncorrelated(groups: Sequence[Group]) -> Iterator[Suspicion]:
     misfits = [misfit for group in groups if (misfit := _misfit(group))]
     sharing = Counter((file_of(group, other), group.lp) for group in groups for other in MOMENTS) if misfits else {}
     failing = Counter((file_of(one.group, one.other), one.group.lp) for one in misfits)
-    faults: dict[tuple[str, str, str], list[_Misfit]] = {}
-    for one in misfits:
+
+    def fault(one: _Misfit) -> tuple[str, str, str]:
         shared = file_of(one.group, one.other), one.group.lp
         is_most = failing[shared] > 1 and 2 * failing[shared] > sharing[shared]
         culprit = one.other if one.fits_third or is_most else "hyp"
-        faults.setdefault((file_of(one.group, culprit), culprit, one.other), []).append(one)
-    for (file, culprit, other), own in faults.items():
+        return file_of(one.group, culprit), culprit, one.other
+
+    for (file, culprit, other), own in by(misfits, fault).items():
         figures = listing([f"{one.group.name or 'all rows'}: {one.correlation:.2f}" for one in own])
         or_else = ", or holds output that is no translation" if culprit == "hyp" else ""
         yield Suspicion(
@@ -62,11 +63,12 @@ def _slipping(groups: Sequence[Group]) -> Iterator[Suspicion]:
     """A source or reference that slips does so for every system, and gets one warning."""
     found = [_Slipped.of(group) for group in groups if group.slips]
     _blame_shared_files(found, groups)
-    faults: dict[tuple[str | None, str, str, str], list[_Slipped]] = {}
-    for one in found:
+
+    def fault(one: _Slipped) -> tuple[str | None, str, str, str]:
         system = "" if one.culprit in ("src", "ref") else one.group.system
-        faults.setdefault((one.culprit, one.place(one.culprit).file, one.group.lp, system), []).append(one)
-    for (_, file, pair, _), own in faults.items():
+        return one.culprit, one.place(one.culprit).file, one.group.lp, system
+
+    for (_, file, pair, _), own in by(found, fault).items():
         first = own[0].group
         name = first.name if len(own) == 1 and file == first.input["name"] else group_name(pair)
         subject = f"{file} looks misaligned ({name})" if name else f"{file} looks misaligned"
@@ -121,11 +123,9 @@ class _Slipped:
 def _blame_shared_files(found: Sequence[_Slipped], groups: Sequence[Group]) -> None:
     """With only two texts, a file is at fault if most of the systems that share it slip in one way and at one place."""
     sharing = Counter(file for group in groups for file in group.input.get("aligned_with", {}).values())
-    in_doubt: dict[tuple[str, int], list[_Slipped]] = {}
-    for one in found:
-        if not one.culprit:
-            in_doubt.setdefault((one.place(one.start["texts"][1]).file, one.start["offset"]), []).append(one)
-    for (file, _), own in in_doubt.items():
+    in_doubt = [one for one in found if not one.culprit]
+    alike = by(in_doubt, lambda one: (one.place(one.start["texts"][1]).file, one.start["offset"]))
+    for (file, _), own in alike.items():
         middle = median(_number(one.start["first"]) for one in own)
         agreeing = [one for one in own if abs(_number(one.start["first"]) - middle) <= SAME_PLACE]
         if len(agreeing) > 1 and 0 < sharing[file] < 2 * len(agreeing):
